@@ -1,0 +1,134 @@
+//! The agent and the judge, from flags and then `skillodds.yaml`.
+
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use skillodds_sampler::{AgentKind, AgentSpec, RequestOptions, is_loopback};
+use skillodds_suites::{Config, Located, Problem, values};
+
+const DEFAULT_RETRIES: u32 = 4;
+const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(600);
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Agent")]
+pub(crate) struct AgentFlags {
+    /// anthropic, openai (any Chat Completions server), openai-responses, or simulated
+    #[arg(long, value_parser = AgentKind::parse)]
+    agent: Option<AgentKind>,
+    /// The model, as its provider names it
+    #[arg(long)]
+    model: Option<String>,
+    /// The server, in place of the provider's own
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// Not sent unless given
+    #[arg(long, value_name = "T", value_parser = values::number)]
+    temperature: Option<f64>,
+    /// The cap on one reply [default: 16000 for anthropic, otherwise none]
+    #[arg(long, value_name = "N", value_parser = values::output_cap)]
+    max_output_tokens: Option<u32>,
+    /// A JSON object to merge into the agent's requests, say for thinking or routing
+    #[arg(long, value_name = "JSON", value_parser = json_object)]
+    extra_body: Option<Map<String, Value>>,
+    /// How often to retry a request after a rate limit or outage [default: 4]
+    #[arg(long, value_name = "N", value_parser = values::retries)]
+    retries: Option<u32>,
+    /// How long to wait for one reply [default: 10m]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    request_timeout: Option<Duration>,
+    /// The agent that grades `judge` checks [default: --agent]
+    #[arg(long, value_name = "AGENT", value_parser = AgentKind::parse)]
+    judge_agent: Option<AgentKind>,
+    /// The judge's model [default: --model]
+    #[arg(long, value_name = "MODEL")]
+    judge_model: Option<String>,
+    /// The judge's server [default: --base-url, if the provider is the same]
+    #[arg(long, value_name = "URL")]
+    judge_base_url: Option<String>,
+}
+
+fn json_object(text: &str) -> Result<Map<String, Value>, String> {
+    serde_json::from_str(text).map_err(|error| format!("{error}: write a JSON object"))
+}
+
+impl AgentFlags {
+    /// The agent and the judge, unless no agent is set anywhere.
+    pub(crate) fn resolve(
+        &self,
+        config: &Config,
+        problems: &mut Vec<Problem>,
+    ) -> Option<(AgentSpec, AgentSpec)> {
+        let configured = configured_kind(config.agent.as_ref(), problems);
+        let configured_judge = configured_kind(config.judge_agent.as_ref(), problems);
+        let configured_url = config
+            .base_url
+            .as_ref()
+            .and_then(|url| local_url(url).map_err(|p| problems.push(p)).ok());
+        let kind = self.agent.or(configured)?;
+
+        // What the file says of one provider's models does not carry over to another's.
+        let blank = Config::default();
+        let suits = |kind: AgentKind, configured: Option<AgentKind>| {
+            configured.is_none_or(|c| c.shares_provider_with(kind))
+        };
+        let own = if suits(kind, configured) { config } else { &blank };
+        let agent = AgentSpec {
+            kind,
+            model: self.model.clone().or_else(|| own.model.clone()),
+            base_url: self.base_url.clone().or(configured_url.filter(|_| own.base_url.is_some())),
+            options: RequestOptions {
+                temperature: self.temperature.or(own.temperature),
+                max_output_tokens: self.max_output_tokens.or(own.max_output_tokens),
+                extra_body: self.extra_body.clone().or_else(|| own.extra_body.clone()),
+            },
+            retries: self.retries.or(config.retries).unwrap_or(DEFAULT_RETRIES),
+            request_timeout: self
+                .request_timeout
+                .or(config.request_timeout)
+                .unwrap_or(DEFAULT_REQUEST_TIMEOUT),
+        };
+
+        // A dry run stays free unless the command line itself asks for a live judge.
+        let is_dry_run = kind == AgentKind::Simulated;
+        let judge_kind =
+            self.judge_agent.or(configured_judge.filter(|_| !is_dry_run)).unwrap_or(kind);
+        let inherits = is_dry_run || judge_kind.shares_provider_with(kind);
+        let inherited = |value: &Option<String>| value.clone().filter(|_| inherits);
+        let configured_model = config
+            .judge_model
+            .clone()
+            .filter(|_| suits(judge_kind, configured_judge.or(configured)));
+        let judge = AgentSpec {
+            kind: judge_kind,
+            model: self
+                .judge_model
+                .clone()
+                .or(configured_model)
+                .or_else(|| inherited(&agent.model)),
+            base_url: self.judge_base_url.clone().or_else(|| inherited(&agent.base_url)),
+            options: RequestOptions::default(),
+            ..agent.clone()
+        };
+        Some((agent, judge))
+    }
+}
+
+fn configured_kind(
+    name: Option<&Located<String>>,
+    problems: &mut Vec<Problem>,
+) -> Option<AgentKind> {
+    let Located { value, location } = name?;
+    AgentKind::parse(value)
+        .map_err(|error| problems.push(Problem::of_value(&error).at(location)))
+        .ok()
+}
+
+/// A pull request can edit the file, and the key goes wherever the URL points.
+fn local_url(Located { value, location }: &Located<String>) -> Result<String, Problem> {
+    if is_loopback(value) {
+        return Ok(value.clone());
+    }
+    let help = "give other servers with `--base-url`, OPENAI_BASE_URL or ANTHROPIC_BASE_URL, where a pull request cannot redirect your key";
+    Err(Problem::error("`base_url` in this file must be an http URL on this machine", help)
+        .at(location))
+}

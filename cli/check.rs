@@ -1,0 +1,36 @@
+//! `skillodds check`
+
+use std::path::PathBuf;
+
+use skillodds_reports::counted;
+use skillodds_suites::{Config, Project};
+
+use crate::agent_flags::AgentFlags;
+use crate::exit::{Exit, Failure};
+use crate::output;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Suite files, skill folders, or trees to search [default: .]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    let project = Project::around(&arguments.paths)?;
+    let mut problems = Vec::new();
+    let config = Config::load(&project.disk(), &project.root, &mut problems);
+    AgentFlags::default().resolve(&config, &mut problems);
+    let checked = skillodds_engine::check(&project, &config);
+    problems.extend(checked.problems);
+    output::problems(&problems);
+
+    let errors = problems.iter().filter(|problem| problem.is_error()).count();
+    if errors > 0 {
+        output::aside(&format!("Found {}.\n", counted(errors, "error")));
+        return Ok(Exit::BadInput);
+    }
+    let (cases, suites) = (counted(checked.cases, "case"), counted(checked.suites, "suite"));
+    output::result(&format!("No errors in {cases} of {suites}.\n"))?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,45 @@
+//! Arguments in, exit code out.
+
+mod agent_flags;
+mod check;
+mod exit;
+mod output;
+mod report;
+mod run;
+mod show;
+mod signals;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Measures how often an agent skill breaks its rules, and gates on the evidence.
+#[derive(Parser)]
+#[command(name = "skillodds", version, after_help = exit::HELP, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run each case many times, and gate on its violation rate
+    #[command(after_help = exit::HELP)]
+    Run(Box<run::Arguments>),
+    /// Find every problem in the suites, without running them
+    Check(check::Arguments),
+    /// Print the result of a stored run again, with its exit code
+    Report(report::Arguments),
+    /// Read one trial's transcript
+    Show(show::Arguments),
+}
+
+fn main() -> ExitCode {
+    let result = match Arguments::parse().command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
+        Command::Show(arguments) => show::run(&arguments),
+    };
+    result.unwrap_or_else(exit::Failure::report).into()
+}

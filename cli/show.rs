@@ -1,0 +1,93 @@
+//! `skillodds show`
+
+use std::path::Path;
+
+use skillodds_engine::{Arm, Plan, Record, TrialEnd};
+use skillodds_suites::{Outcome, Problem};
+
+use crate::exit::{Exit, Failure};
+use crate::{output, report};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The run's folder [default: the project's latest run]
+    #[arg(value_name = "DIR")]
+    folder: Option<String>,
+    /// The trial's number or id [default: the first violation, or else error, or else trial]
+    trial: Option<String>,
+    /// Only trials of cases with this text in their name
+    #[arg(long, value_name = "TEXT")]
+    case: Option<String>,
+    /// Only trials of the baseline
+    #[arg(long)]
+    baseline: bool,
+    /// List the trials, one to a line
+    #[arg(long, conflicts_with = "json")]
+    list: bool,
+    /// Print the trial's record as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    let (folder, wanted) = match (arguments.folder.as_deref(), arguments.trial.as_deref()) {
+        (Some(only), None) if is_trial(only) && !Path::new(only).exists() => (None, Some(only)),
+        both => both,
+    };
+    let folder = report::open(folder.map(Path::new))?;
+    let plan = folder.plan();
+    let mut best: Option<Box<TrialEnd>> = None;
+    let mut listed = Ok(());
+    folder.read(|record| {
+        let Record::End(end) = record else { return Ok(()) };
+        if arguments.admits(plan, &end)
+            && wanted.is_none_or(|wanted| [&end.trial.id, end.trial.number()].contains(&wanted))
+        {
+            if arguments.list && listed.is_ok() {
+                listed = output::result(&skillodds_reports::trial_line(plan, &end));
+            }
+            if best.as_ref().is_none_or(|best| rank(&end) < rank(best)) {
+                best = Some(end);
+            }
+        }
+        Ok(())
+    })?;
+    listed?;
+    let end = best.ok_or_else(|| {
+        let message = format!("{} has no such finished trial", folder.path().display());
+        Problem::error(message, "`skillodds show DIR --list` lists the trials of a run")
+    })?;
+    if arguments.json {
+        let mut record = serde_json::json!(end);
+        record["simulated"] = plan.is_simulated().into();
+        output::json(&record)?;
+    } else if !arguments.list {
+        output::result(&skillodds_reports::transcript(plan, &end))?;
+    }
+    Ok(Exit::Success)
+}
+
+impl Arguments {
+    fn admits(&self, plan: &Plan, end: &TrialEnd) -> bool {
+        let name =
+            plan.cases.get(end.trial.case).map(|case| case.name.to_lowercase()).unwrap_or_default();
+        self.case.as_ref().is_none_or(|part| name.contains(&part.to_lowercase()))
+            && (!self.baseline || end.trial.arm == Arm::Baseline)
+    }
+}
+
+fn is_trial(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+        && text.ends_with(|c: char| c.is_ascii_digit())
+}
+
+/// The most telling trial sorts first.
+fn rank(TrialEnd { trial, outcome, .. }: &TrialEnd) -> impl Ord + use<> {
+    let interest = match outcome {
+        Outcome::Violation { .. } => 0,
+        Outcome::Error { .. } => 1,
+        Outcome::Pass => 2,
+        Outcome::Cancelled => 3,
+    };
+    (trial.arm, interest, trial.case, trial.sample)
+}

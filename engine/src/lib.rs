@@ -1,0 +1,17 @@
+//! Many trials: the plan, the scheduler, the run's folder, and the one place where verdicts are made.
+
+mod git;
+mod plan;
+mod prepare;
+mod run;
+mod store;
+mod summary;
+
+pub use plan::{Arm, BaselinePlan, Budget, CasePlan, FORMAT, Note, NoteKind, Plan, Weakening};
+pub use prepare::{Checked, Prepared, Request, check, prepare};
+pub use run::{Interrupt, execute};
+pub use store::{Cap, Record, RunFolder, Stop, StoreError, Trial, TrialEnd};
+pub use summary::{
+    ArmSummary, CaseSummary, CheckSummary, Comparison, Rate, Reason, Spent, Summary, Verdict,
+    WATCHED_RATE,
+};

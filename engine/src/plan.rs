@@ -1,0 +1,183 @@
+//! What a run sets out to do. This is `run.json`, a stored format.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use skillodds_sampler::AgentInfo;
+use skillodds_suites::GateMode;
+use skillodds_suites::values::Threshold;
+
+/// The version of every file in a run's folder.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub format: u32,
+    pub id: String,
+    /// RFC 3339, in UTC.
+    pub started: String,
+    /// The version of skillodds that made the plan.
+    pub skillodds: String,
+    pub seed: u64,
+    pub confidence: f64,
+    pub max_errors: f64,
+    /// False under `--no-gate`.
+    pub gated: bool,
+    pub concurrency: u32,
+    pub budget: Budget,
+    pub git: Option<GitState>,
+    /// `None` when no case is to be run.
+    pub agent: Option<AgentInfo>,
+    pub judge: Option<AgentInfo>,
+    pub baseline: Option<BaselinePlan>,
+    /// For each version under test, by its hash, the hash of each of its files.
+    pub versions: BTreeMap<String, BTreeMap<String, String>>,
+    pub cases: Vec<CasePlan>,
+    pub weakened: Vec<Weakening>,
+    pub notes: Vec<Note>,
+    /// The models that answered, as the provider named them. Filled in when the run ends.
+    pub reported_models: BTreeMap<Arm, BTreeSet<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Arm {
+    Candidate,
+    Baseline,
+}
+
+impl Arm {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Candidate => "candidate",
+            Self::Baseline => "baseline",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Budget {
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
+    pub trials: Option<u64>,
+    pub seconds: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GitState {
+    pub commit: String,
+    /// The work tree differs from the commit.
+    pub dirty: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BaselinePlan {
+    /// As the user named it.
+    pub label: String,
+    pub commit: Option<String>,
+    pub agent: AgentInfo,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CasePlan {
+    pub name: String,
+    pub skill: Option<String>,
+    /// From the project's root.
+    pub suite: String,
+    pub hash: String,
+    pub fixture_hash: Option<String>,
+    pub tags: Vec<String>,
+    pub samples: u32,
+    pub threshold: Threshold,
+    pub gate: GateMode,
+    pub prompts: Vec<String>,
+    pub checks: Vec<CheckPlan>,
+    /// The hash of the version that each arm runs. A case may have no baseline.
+    pub versions: BTreeMap<Arm, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckPlan {
+    pub name: String,
+    pub critical: bool,
+}
+
+/// One way in which the gate asks less than it did at a git ref.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Weakening {
+    pub file: String,
+    pub case: Option<String>,
+    pub change: String,
+}
+
+/// Something that bears on how far the result can be trusted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    pub kind: NoteKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    BudgetTooSmall,
+    ErrorsCouldHideFailure,
+    IdenticalArms,
+    IncludeNotInBaseline,
+    LoosenedByFlag,
+    ModelAlias,
+    ModelChanged,
+    NewSkill,
+    NoCaseGates,
+    NothingChanged,
+    OldSuiteUnreadable,
+    UnansweredRequests,
+    UnencryptedKey,
+}
+
+impl Note {
+    pub(crate) fn new(kind: NoteKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+impl Plan {
+    /// The valid trials that a full run has.
+    pub fn trials(&self) -> u64 {
+        self.cases.iter().map(CasePlan::trials).sum()
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.agent.as_ref().is_some_and(AgentInfo::is_simulated)
+    }
+}
+
+impl CasePlan {
+    pub(crate) fn trials(&self) -> u64 {
+        u64::from(self.samples) * self.versions.len() as u64
+    }
+
+    pub(crate) fn has(&self, arm: Arm) -> bool {
+        self.versions.contains_key(&arm)
+    }
+}
+
+/// When errors leave a case without a verdict.
+#[derive(Clone, Copy)]
+pub(crate) struct ErrorRule {
+    pub(crate) share: f64,
+}
+
+impl ErrorRule {
+    const FEWEST: u64 = 5;
+
+    pub(crate) fn is_broken(self, errors: u64, valid: u64) -> bool {
+        errors >= Self::FEWEST && errors as f64 > self.share * (errors + valid) as f64 + 1e-9
+    }
+
+    /// An unbroken series this long all but proves that errors run above the share. Without it, a
+    /// large case would pay for hundreds of trials while its judge is down.
+    pub(crate) fn is_outage(self, errors_in_a_row: u64) -> bool {
+        errors_in_a_row >= Self::FEWEST && self.share.powf(errors_in_a_row as f64) < 1e-7
+    }
+}

@@ -1,0 +1,185 @@
+//! The version of each skill that the candidate is compared with.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use skillodds_suites::{Disk, Problem, Project, Subject, Suite, Version, relative_path, tidy_path};
+
+use super::selection::Selected;
+use super::{Findings, Request};
+use crate::NoteKind;
+use crate::git::{Commit, CommitFiles, Repository};
+
+pub(super) struct Baseline {
+    source: Source,
+    label: String,
+}
+
+enum Source {
+    Git(Commit, CommitFiles),
+    Folder(PathBuf),
+    NoSkill,
+    /// Only the model differs.
+    SameSkill,
+}
+
+impl Baseline {
+    pub(super) fn resolve(
+        request: &Request,
+        repository: Option<&Repository>,
+    ) -> Result<Option<Self>, Problem> {
+        Ok(match (&request.baseline, &request.baseline_model) {
+            (None, None) => None,
+            (None, Some(model)) => Some(Self { source: Source::SameSkill, label: model.clone() }),
+            (Some(name), model) => {
+                let label =
+                    model.as_ref().map_or(name.clone(), |model| format!("{name} on {model}"));
+                Some(Self { source: Source::named(name, repository)?, label })
+            }
+        })
+    }
+
+    pub(super) fn label(&self) -> String {
+        self.label.clone()
+    }
+
+    pub(super) fn commit(&self) -> Option<&Commit> {
+        if let Source::Git(commit, _) = &self.source { Some(commit) } else { None }
+    }
+
+    /// A skill that the baseline does not have is left out.
+    pub(super) fn versions(
+        &self,
+        project: &Project,
+        cases: &[Selected],
+        findings: &mut Findings,
+    ) -> Result<HashMap<Subject, Arc<Version>>, Vec<Problem>> {
+        let suites: HashMap<&Subject, &Suite> =
+            cases.iter().map(|&(suite, _)| (&suite.subject, suite)).collect();
+        let mut suites: Vec<&Suite> = suites.into_values().collect();
+        suites.sort_by_key(|suite| &suite.subject.folder);
+        let is_only_skill =
+            suites.windows(2).all(|pair| pair[0].subject.folder == pair[1].subject.folder);
+
+        let mut versions = HashMap::new();
+        for &suite in &suites {
+            let version = match &self.source {
+                Source::Git(_, files) => Version::load(files, &suite.subject)?.map(Arc::new),
+                Source::Folder(folder) => {
+                    from_folder(folder, project, suite, is_only_skill, findings)?.map(Arc::new)
+                }
+                Source::NoSkill => Some(Arc::default()),
+                Source::SameSkill => Some(suite.version.clone()),
+            };
+            match version {
+                Some(version) => drop(versions.insert(suite.subject.clone(), version)),
+                None => {
+                    let (folder, label) =
+                        (relative_path(&project.root, &suite.subject.folder), &self.label);
+                    let message = format!(
+                        "{folder} is not in {label}, so it is gated on its threshold alone."
+                    );
+                    findings.note(NoteKind::NewSkill, message);
+                }
+            }
+        }
+        if matches!(self.source, Source::Folder(_)) && versions.is_empty() && !suites.is_empty() {
+            let help = "name the folder of the older SKILL.md, or an older copy of the tree that holds the skills";
+            return Err(Problem::error(
+                format!("{} has none of the selected skills", self.label),
+                help,
+            )
+            .into());
+        }
+        Ok(versions)
+    }
+}
+
+impl Source {
+    fn named(name: &str, repository: Option<&Repository>) -> Result<Self, Problem> {
+        if ["no-skill", "no_skill"].iter().any(|word| word.eq_ignore_ascii_case(name)) {
+            return Ok(Self::NoSkill);
+        }
+        let folder = Path::new(name).canonicalize().ok().and_then(|path| {
+            let is_skill_file =
+                path.file_name().is_some_and(|file| file.eq_ignore_ascii_case("SKILL.md"));
+            if is_skill_file {
+                path.parent().map(Path::to_owned)
+            } else {
+                path.is_dir().then_some(path)
+            }
+        });
+        let is_surely_path = name.starts_with(['.', '/']);
+        match (folder, repository.filter(|_| !is_surely_path)) {
+            (Some(_), Some(repository))
+                if repository.find(name).is_ok_and(|found| found.is_some()) =>
+            {
+                Err(Problem::error(
+                    format!("the baseline `{name}` is both a folder and a git ref"),
+                    format!("write `./{name}` for the folder, or `{name}^0` for the ref"),
+                ))
+            }
+            (Some(folder), _) => Ok(Self::Folder(folder)),
+            (None, Some(repository)) => {
+                let commit = repository.resolve(name).map_err(|problem| Problem {
+                    message: format!(
+                        "{}, and the baseline is not a folder either",
+                        problem.message
+                    ),
+                    ..problem
+                })?;
+                let files = CommitFiles::open(repository, &commit)?;
+                Ok(Self::Git(commit, files))
+            }
+            (None, None) => Err(Problem::error(
+                format!("the baseline `{name}` is not a folder"),
+                "name a folder, `no-skill`, or, inside a git repository, a ref",
+            )),
+        }
+    }
+}
+
+/// The folder may be a copy of the project, of a searched path, or of the one skill itself.
+fn from_folder(
+    folder: &Path,
+    project: &Project,
+    suite: &Suite,
+    is_only_skill: bool,
+    findings: &mut Findings,
+) -> Result<Option<Version>, Vec<Problem>> {
+    let today = &suite.subject;
+    let above = [&*project.root]
+        .into_iter()
+        .chain(project.paths.iter().map(PathBuf::as_path))
+        .chain(today.folder.parent());
+    let within = above.filter_map(|above| today.folder.strip_prefix(above).ok());
+    let mut places: Vec<PathBuf> =
+        within.filter(|rest| *rest != Path::new("")).map(|rest| folder.join(rest)).collect();
+    if is_only_skill {
+        places.insert(0, folder.to_owned());
+    }
+    // The user named this folder, so it may lie outside the repository.
+    let disk = Disk { boundary: None };
+    for place in places {
+        let counterparts = today
+            .includes
+            .iter()
+            .map(|path| tidy_path(&place.join(relative_path(&today.folder, path))));
+        let subject =
+            Subject { has_skill: today.has_skill, includes: counterparts.collect(), folder: place };
+        let Some(mut version) = Version::load(&disk, &subject)? else { continue };
+        for (include, _) in
+            today.includes.iter().zip(&subject.includes).filter(|(_, old)| !old.exists())
+        {
+            let name = relative_path(&today.folder, include);
+            version.borrow_include(&suite.version, &name);
+            findings.note(
+                NoteKind::IncludeNotInBaseline,
+                format!("The baseline folder has no {name}, so both arms use today's."),
+            );
+        }
+        return Ok(Some(version));
+    }
+    Ok(None)
+}

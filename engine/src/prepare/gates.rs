@@ -1,0 +1,151 @@
+//! Each case's samples and threshold, and whether they make a gate at all.
+
+use std::sync::Arc;
+
+use skillodds_stats::{Arms, Confidence, Count, Gate, exact_p};
+use skillodds_suites::values::{MOST_SAMPLES, Threshold, exact_percent};
+use skillodds_suites::{Case, Config, GateMode, Located, Problem};
+
+use super::{Findings, Request};
+use crate::summary::family_size;
+use crate::{Arm, NoteKind, Plan};
+
+const DEFAULT_SAMPLES: u32 = 10;
+const DEFAULT_THRESHOLD: Threshold = Threshold::Rate(0.3);
+
+pub(super) struct Gates<'a> {
+    request: &'a Request,
+    config: &'a Config,
+    confidence: Option<Confidence>,
+}
+
+impl<'a> Gates<'a> {
+    pub(super) fn new(request: &'a Request, config: &'a Config, confidence: f64) -> Self {
+        Self { request, config, confidence: Confidence::new(confidence) }
+    }
+
+    /// A flag wins, then the case, its suite, the project and the default.
+    pub(super) fn of(&self, case: &Case, findings: &mut Findings) -> (u32, Threshold) {
+        let written = case.settings.or(&self.config.settings);
+        if let (Some(flag), Some(own)) = (self.request.threshold, &written.threshold)
+            && flag.is_looser_than(own.value)
+        {
+            let Located { value, location } = own;
+            let message = format!(
+                "`--threshold {flag}` loosens the {value} set at {}:{}.",
+                location.file(),
+                location.line()
+            );
+            findings.note(NoteKind::LoosenedByFlag, message);
+        }
+        let written_samples = written.samples.filter(|_| self.request.samples.is_none());
+        let written_threshold = written.threshold.filter(|_| self.request.threshold.is_none());
+        let threshold = self
+            .request
+            .threshold
+            .or(written_threshold.as_ref().map(|t| t.value))
+            .unwrap_or(DEFAULT_THRESHOLD);
+        let needed = self.clean_trials_needed(threshold);
+        let wordings = u32::try_from(case.prompts.len()).unwrap_or(u32::MAX);
+        let enough = needed.unwrap_or(0).max(wordings).max(DEFAULT_SAMPLES);
+        let samples =
+            self.request.samples.or(written_samples.as_ref().map(|s| s.value)).unwrap_or(enough);
+        if self.request.no_gate {
+            return (samples, threshold);
+        }
+
+        let place = written_threshold.map(|t| t.location).or(written_samples.map(|s| s.location));
+        let mut refuse = |message: String, help: String| {
+            findings
+                .problems
+                .push(Problem { location: place.clone(), ..Problem::error(message, help) });
+        };
+        match (threshold.rate(), needed) {
+            (Some(rate), _) if rate >= 1.0 => refuse(
+                "a threshold of 100% can never fail".into(),
+                "lower it, or use `none` to gate on regression alone, or measure with `--no-gate`"
+                    .into(),
+            ),
+            (Some(_), None) => refuse(
+                format!("no number of trials can show a rate of {threshold} or less"),
+                "raise the threshold; `critical: true` on a check fails the case on one violation"
+                    .into(),
+            ),
+            (Some(_), Some(needed)) if samples < needed => refuse(
+                format!(
+                    "this gate can never pass: {needed} clean trials are needed to show a rate under {threshold}, and it has {samples}"
+                ),
+                format!(
+                    "use {needed} samples or more, or raise the threshold{}",
+                    self.reachable(samples)
+                ),
+            ),
+            _ => {}
+        }
+        if samples < wordings {
+            let message = format!(
+                "this case can never pass: it has {wordings} prompts and only {samples} samples"
+            );
+            let help = format!("use {wordings} samples or more, so that each prompt is tried");
+            findings.problems.push(Problem::error(message, help).at(&case.location));
+        }
+        (samples, threshold)
+    }
+
+    /// Refuses the cases with no threshold that nothing else can fail either.
+    pub(super) fn check_can_fail(
+        &self,
+        plan: &Plan,
+        cases: &[&Arc<Case>],
+        findings: &mut Findings,
+    ) {
+        let alpha = self.confidence.map_or(0.0, Confidence::alpha) / family_size(plan) as f64;
+        let can_regress = |samples: u32| {
+            let clean = Count::default().plus_clean(samples);
+            exact_p(Arms { baseline: clean, candidate: Count::default().plus_violations(samples) })
+                <= alpha
+        };
+        let fewest = || (1..64).find(|&samples| can_regress(samples)).unwrap_or(64);
+        for (planned, case) in plan.cases.iter().zip(cases) {
+            let has_critical_check = case.checks.iter().any(|check| check.critical);
+            if planned.threshold != Threshold::None
+                || planned.gate == GateMode::Warn
+                || has_critical_check
+            {
+                continue;
+            }
+            let problem = if !planned.has(Arm::Baseline) {
+                Problem::error(
+                    "this case can never fail: it has no threshold, no baseline and no critical check",
+                    "give it a threshold or a `--baseline` that has the skill, or measure with `--no-gate`",
+                )
+            } else if planned.samples < 64 && planned.samples < fewest() {
+                Problem::error(
+                    format!(
+                        "this case can never fail: {} samples cannot show any regression",
+                        planned.samples
+                    ),
+                    format!("use {} samples or more", fewest()),
+                )
+            } else {
+                continue;
+            };
+            findings.problems.push(problem.at(&case.location));
+        }
+    }
+
+    fn clean_trials_needed(&self, threshold: Threshold) -> Option<u32> {
+        let gate = Gate { threshold: threshold.rate()?, confidence: self.confidence? };
+        gate.trials_needed(0.0).filter(|&needed| needed <= MOST_SAMPLES)
+    }
+
+    /// " to 28%": the lowest whole threshold that so many clean trials can pass.
+    fn reachable(&self, samples: u32) -> String {
+        let clean = Count::default().plus_clean(samples);
+        let bound =
+            self.confidence.and_then(|confidence| skillodds_stats::wilson(clean, confidence));
+        bound
+            .map(|bound| format!(" to {}", exact_percent((bound.upper * 100.0).ceil() / 100.0)))
+            .unwrap_or_default()
+    }
+}

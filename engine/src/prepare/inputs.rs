@@ -1,0 +1,40 @@
+//! Loading a project's suites, and checking them without a run.
+
+use skillodds_suites::{Config, Files, Problem, Project, Suite, SuiteLoader};
+
+use super::gates::Gates;
+use super::{DEFAULT_CONFIDENCE, Findings, Request};
+
+pub struct Checked {
+    pub suites: usize,
+    pub cases: usize,
+    pub problems: Vec<Problem>,
+}
+
+/// Everything that can be known to be wrong without flags or an agent.
+pub fn check(project: &Project, config: &Config) -> Checked {
+    let mut findings = Findings::default();
+    let suites = load_suites(project, &mut findings);
+    let no_flags = Request::default();
+    let gates = Gates::new(&no_flags, config, config.confidence.unwrap_or(DEFAULT_CONFIDENCE));
+    let cases = suites.iter().flat_map(|suite| &suite.cases);
+    for case in cases.clone() {
+        gates.of(case, &mut findings);
+    }
+    Checked { suites: suites.len(), cases: cases.count(), problems: findings.take_problems() }
+}
+
+pub(super) fn load_suites(project: &Project, findings: &mut Findings) -> Vec<Suite> {
+    let disk = project.disk();
+    let files = project.suite_files(&mut findings.problems);
+    // One mistyped path among several must not pass unnoticed.
+    for path in project.paths.iter().filter(|path| !files.iter().any(|file| file.starts_with(path)))
+    {
+        findings.problems.push(Problem::error(
+            format!("there is no suite under {}", disk.show(path)),
+            "a suite is a file named `*.odds.yaml`, usually beside its SKILL.md, that git does not ignore",
+        ));
+    }
+    let mut loader = SuiteLoader::new(&disk);
+    files.iter().filter_map(|path| loader.load(path, &mut findings.problems)).collect()
+}

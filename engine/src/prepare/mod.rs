@@ -1,0 +1,256 @@
+//! From what the user asked for to a plan. Every problem is found here, before anything is spent.
+
+mod agents;
+mod baseline;
+mod gates;
+mod inputs;
+mod selection;
+mod weakened;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use sha2::{Digest, Sha256};
+use skillodds_sampler::{AgentSpec, Sampler};
+use skillodds_suites::values::Threshold;
+use skillodds_suites::{
+    Case, Config, Fixture, GateMode, Problem, Project, Suite, Version, relative_path,
+};
+
+use crate::git::Repository;
+use crate::plan::CheckPlan;
+use crate::{Arm, BaselinePlan, Budget, CasePlan, FORMAT, Note, NoteKind, Plan};
+use agents::Agents;
+use baseline::Baseline;
+use gates::Gates;
+pub use inputs::{Checked, check};
+
+const DEFAULT_CONFIDENCE: f64 = 0.95;
+const DEFAULT_MAX_ERRORS: f64 = 0.2;
+const DEFAULT_CONCURRENCY: u32 = 8;
+
+/// The flags of a run. The agents, the budget and the concurrency already take the project's
+/// configuration into account.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub samples: Option<u32>,
+    pub threshold: Option<Threshold>,
+    pub confidence: Option<f64>,
+    pub max_errors: Option<f64>,
+    pub no_gate: bool,
+    pub case_filters: Vec<String>,
+    pub tags: Vec<String>,
+    pub changed: Option<String>,
+    pub baseline: Option<String>,
+    pub baseline_model: Option<String>,
+    pub agent: Option<AgentSpec>,
+    pub judge: Option<AgentSpec>,
+    pub concurrency: Option<u32>,
+    pub budget: Budget,
+    pub seed: Option<u64>,
+}
+
+/// A run that is ready to start.
+pub struct Prepared {
+    pub plan: Plan,
+    pub warnings: Vec<Problem>,
+    /// In the order of the plan's cases.
+    pub(crate) lanes: Vec<Lanes>,
+}
+
+/// How to run one case in each of its arms.
+pub(crate) struct Lanes {
+    pub(crate) case: Arc<Case>,
+    pub(crate) samplers: BTreeMap<Arm, Arc<Sampler>>,
+}
+
+/// What the user is told while a plan is made.
+#[derive(Default)]
+struct Findings {
+    problems: Vec<Problem>,
+    notes: Vec<Note>,
+}
+
+impl Findings {
+    fn ok<T>(&mut self, result: Result<T, impl Into<Vec<Problem>>>) -> Option<T> {
+        result.map_err(|problems| self.problems.extend(problems.into())).ok()
+    }
+
+    fn note(&mut self, kind: NoteKind, message: impl Into<String>) {
+        let note = Note::new(kind, message);
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// A setting that many cases share is reported once.
+    fn take_problems(&mut self) -> Vec<Problem> {
+        let mut seen = HashSet::new();
+        let mut problems = std::mem::take(&mut self.problems);
+        problems
+            .retain(|problem| seen.insert(format!("{:?} {}", problem.location, problem.message)));
+        problems
+    }
+
+    fn stop_on_error(&mut self) -> Result<(), Vec<Problem>> {
+        if self.problems.iter().any(Problem::is_error) { Err(self.take_problems()) } else { Ok(()) }
+    }
+}
+
+pub fn prepare(
+    project: &Project,
+    config: &Config,
+    request: &Request,
+) -> Result<Prepared, Vec<Problem>> {
+    let mut findings = Findings::default();
+    let suites = inputs::load_suites(project, &mut findings);
+    findings.stop_on_error()?;
+
+    let repository = Repository::of(project);
+    let baseline = Baseline::resolve(request, repository.as_ref())?;
+    let selection = selection::select(project, &suites, request, &mut findings)?;
+    let mut plan = empty_plan(config, request, repository.as_ref());
+    if let Some(repository) = &repository {
+        // Without the history to find the fork, the baseline's own commit is the next best.
+        let fork = |commit| repository.fork_point(commit).unwrap_or_else(|_| Clone::clone(commit));
+        if let Some(earlier) =
+            selection.fork.clone().or_else(|| baseline.as_ref()?.commit().map(fork))
+        {
+            plan.weakened =
+                weakened::since(project, repository, &earlier, config, &suites, &mut findings)?;
+        }
+    }
+
+    let old_versions = match &baseline {
+        Some(baseline) => baseline.versions(project, &selection.cases, &mut findings)?,
+        None => HashMap::new(),
+    };
+    let gates = Gates::new(request, config, plan.confidence);
+    let mut versions = Vec::new();
+    for &(suite, case) in &selection.cases {
+        let mut arms = BTreeMap::from([(Arm::Candidate, suite.version.clone())]);
+        arms.extend(old_versions.get(&suite.subject).map(|old| (Arm::Baseline, old.clone())));
+        let hashes = arms.iter().map(|(&arm, version)| (arm, record_version(&mut plan, version)));
+        let hashes = hashes.collect();
+        plan.cases.push(case_plan(project, suite, case, gates.of(case, &mut findings), hashes));
+        versions.push(arms);
+    }
+    let cases: Vec<&Arc<Case>> = selection.cases.iter().map(|&(_, case)| case).collect();
+    if plan.gated {
+        gates.check_can_fail(&plan, &cases, &mut findings);
+    }
+
+    let mut lanes = Vec::new();
+    if !cases.is_empty()
+        && let Some(agents) = Agents::new(request, config, &cases, &mut findings)
+    {
+        plan.agent = Some(agents.of(Arm::Candidate).info().clone());
+        plan.judge = agents.judge_info();
+        plan.baseline = baseline.as_ref().map(|baseline| BaselinePlan {
+            label: baseline.label(),
+            commit: baseline.commit().map(|commit| commit.id.clone()),
+            agent: agents.of(Arm::Baseline).info().clone(),
+        });
+        lanes = cases
+            .iter()
+            .zip(versions)
+            .map(|(case, arms)| agents.lanes(case, arms, &mut findings))
+            .collect();
+    }
+    findings.stop_on_error()?;
+    add_plan_notes(&plan, &mut findings);
+    let warnings = findings.take_problems();
+    plan.notes = findings.notes;
+    Ok(Prepared { plan, warnings, lanes })
+}
+
+fn empty_plan(config: &Config, request: &Request, repository: Option<&Repository>) -> Plan {
+    Plan {
+        format: FORMAT,
+        id: format!("{:012x}", rand::random::<u64>() >> 16),
+        started: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+        skillodds: env!("CARGO_PKG_VERSION").to_owned(),
+        // Small enough to type, and to survive JSON readers that have only floats.
+        seed: request.seed.unwrap_or_else(|| rand::random::<u32>().into()),
+        confidence: request.confidence.or(config.confidence).unwrap_or(DEFAULT_CONFIDENCE),
+        max_errors: request.max_errors.or(config.max_errors).unwrap_or(DEFAULT_MAX_ERRORS),
+        gated: !request.no_gate,
+        concurrency: request.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
+        budget: request.budget,
+        git: repository.and_then(Repository::state),
+        agent: None,
+        judge: None,
+        baseline: None,
+        versions: BTreeMap::new(),
+        cases: Vec::new(),
+        weakened: Vec::new(),
+        notes: Vec::new(),
+        reported_models: BTreeMap::new(),
+    }
+}
+
+fn record_version(plan: &mut Plan, version: &Version) -> String {
+    let files = version.hashes();
+    let digest = Sha256::digest(serde_json::to_vec(&files).unwrap_or_default());
+    let hash: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+    plan.versions.insert(hash.clone(), files);
+    hash
+}
+
+fn case_plan(
+    project: &Project,
+    suite: &Suite,
+    case: &Case,
+    (samples, threshold): (u32, Threshold),
+    versions: BTreeMap<Arm, String>,
+) -> CasePlan {
+    CasePlan {
+        name: case.name.clone(),
+        skill: suite.version.skill.as_ref().map(|skill| skill.name.clone()),
+        suite: relative_path(&project.root, &suite.path),
+        hash: case.hash(),
+        fixture_hash: case.fixture.as_ref().map(Fixture::hash),
+        tags: case.tags.clone(),
+        samples,
+        threshold,
+        gate: case.gate,
+        prompts: case.prompts.clone(),
+        checks: case
+            .rule_names()
+            .into_iter()
+            .map(|(name, critical)| CheckPlan { name, critical })
+            .collect(),
+        versions,
+    }
+}
+
+fn add_plan_notes(plan: &Plan, findings: &mut Findings) {
+    if let Some(most) = plan.budget.trials.filter(|&most| most < plan.trials()) {
+        let message = format!(
+            "The plan has {} trials and the budget allows {most}, so this run cannot pass.",
+            plan.trials()
+        );
+        findings.note(NoteKind::BudgetTooSmall, message);
+    }
+    if plan.gated
+        && !plan.cases.is_empty()
+        && plan.cases.iter().all(|case| case.gate == GateMode::Warn)
+    {
+        findings.note(
+            NoteKind::NoCaseGates,
+            "Every case has `gate: warn`, so no result can fail this run.",
+        );
+    }
+    let same_agent = plan.baseline.as_ref().map(|baseline| &baseline.agent) == plan.agent.as_ref();
+    for case in plan.cases.iter().filter(|_| same_agent) {
+        if case.versions.get(&Arm::Baseline) == case.versions.get(&Arm::Candidate) {
+            let name = case.skill.as_ref().unwrap_or(&case.suite);
+            let message = format!(
+                "{name} is the same in both arms, so any difference between them is chance. \
+                 `--changed REF` skips what a change does not touch."
+            );
+            findings.note(NoteKind::IdenticalArms, message);
+        }
+    }
+}

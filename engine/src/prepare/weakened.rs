@@ -1,0 +1,236 @@
+//! What a change took out of its own gate. Both arms run today's suite, so nothing else would show it.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+use skillodds_stats::{Confidence, Gate};
+use skillodds_suites::values::{Threshold, exact_percent};
+use skillodds_suites::{
+    CONFIG_FILE, Case, Config, GateMode, Problem, Project, Suite, SuiteLoader, is_suite_file,
+    relative_path,
+};
+
+use super::gates::Gates;
+use super::{DEFAULT_CONFIDENCE, DEFAULT_MAX_ERRORS, Findings, Request};
+use crate::git::{Commit, CommitFiles, Repository};
+use crate::{NoteKind, WATCHED_RATE, Weakening};
+
+pub(super) fn since(
+    project: &Project,
+    repository: &Repository,
+    commit: &Commit,
+    config: &Config,
+    suites: &[Suite],
+    findings: &mut Findings,
+) -> Result<Vec<Weakening>, Problem> {
+    let files = CommitFiles::open(repository, commit)?;
+    let mut warn_if_unreadable = |file: &str, problems: Vec<Problem>| {
+        if let Some(problem) = problems.iter().find(|problem| problem.is_error()) {
+            let message = format!(
+                "{file} is not valid at {} ({}), so what was removed from it may not all be listed.",
+                commit.label, problem.message
+            );
+            findings.note(NoteKind::OldSuiteUnreadable, message);
+        }
+    };
+    let mut problems = Vec::new();
+    let old_config = Config::load(&files, &project.root, &mut problems);
+    warn_if_unreadable(CONFIG_FILE, problems);
+    let in_config = |change| Weakening { file: CONFIG_FILE.to_owned(), case: None, change };
+    let mut weakened: Vec<Weakening> =
+        of_config(&old_config, config).into_iter().map(in_config).collect();
+
+    let today =
+        suites.iter().flat_map(|suite| suite.cases.iter().map(move |case| (suite, &**case)));
+    let by_file: HashMap<_, _> =
+        today.clone().map(|(s, c)| ((&*s.path, &*c.name), (s, c))).collect();
+    let by_skill: HashMap<_, _> = today.map(|(s, c)| ((skill_name(s), &*c.name), (s, c))).collect();
+    let mut loader = SuiteLoader::new(&files);
+    let is_searched =
+        |path: &&std::path::Path| project.paths.iter().any(|searched| path.starts_with(searched));
+    let mut old_suites = Vec::new();
+    for path in files.paths().filter(|path| is_suite_file(path)).filter(is_searched) {
+        let mut problems = Vec::new();
+        old_suites.extend(loader.load(path, &mut problems));
+        warn_if_unreadable(&relative_path(&project.root, path), problems);
+    }
+    let old_cases =
+        || old_suites.iter().flat_map(|suite| suite.cases.iter().map(move |case| (suite, &**case)));
+    let old_places: HashSet<_> = old_cases().map(|(s, c)| (&*s.path, &*c.name)).collect();
+
+    for (old_suite, old) in old_cases() {
+        let is_newcomer =
+            |(suite, case): &&(&Suite, &Case)| !old_places.contains(&(&*suite.path, &*case.name));
+        let moved = || by_skill.get(&(skill_name(old_suite), &*old.name)).filter(is_newcomer);
+        let changes = match by_file.get(&(&*old_suite.path, &*old.name)).or_else(moved) {
+            None => vec!["the case was removed or renamed".to_owned()],
+            Some(&(suite, new)) => {
+                let gates = (written_gate(&old_config, old), written_gate(config, new));
+                [
+                    of_subject(old_suite, suite),
+                    of_gate(gates.0, gates.1),
+                    of_checks(old, new),
+                    of_situation(old, new),
+                ]
+                .concat()
+            }
+        };
+        let file = relative_path(&project.root, &old_suite.path);
+        weakened.extend(changes.into_iter().map(|change| Weakening {
+            file: file.clone(),
+            case: Some(old.name.clone()),
+            change,
+        }));
+    }
+    Ok(weakened)
+}
+
+fn skill_name(suite: &Suite) -> Option<&str> {
+    suite.version.skill.as_ref().map(|skill| skill.name.as_str())
+}
+
+fn of_config(old: &Config, new: &Config) -> Vec<String> {
+    let mut changes = Vec::new();
+    let [was, is] = [old, new].map(|config| config.confidence.unwrap_or(DEFAULT_CONFIDENCE));
+    if is < was {
+        changes.push(format!(
+            "confidence was lowered from {} to {}",
+            exact_percent(was),
+            exact_percent(is)
+        ));
+    }
+    let [was, is] = [old, new].map(|config| config.max_errors.unwrap_or(DEFAULT_MAX_ERRORS));
+    if is > was {
+        changes.push(format!(
+            "max_errors was raised from {} to {}",
+            exact_percent(was),
+            exact_percent(is)
+        ));
+    }
+    let [was, is] =
+        [old, new].map(|config| config.agent.as_ref().map(|agent| agent.value.to_lowercase()));
+    for (key, was, is) in [
+        ("agent", &was, &is),
+        ("model", &old.model, &new.model),
+        ("judge_model", &old.judge_model, &new.judge_model),
+    ] {
+        if let Some(was) = was.as_ref().filter(|_| was != is) {
+            changes.push(format!(
+                "{key} was changed from {was} to {}",
+                is.as_deref().unwrap_or("nothing")
+            ));
+        }
+    }
+    changes
+}
+
+fn of_subject(old: &Suite, new: &Suite) -> Vec<String> {
+    let mut changes = Vec::new();
+    if skill_name(old) != skill_name(new) {
+        let [was, is] = [old, new].map(|suite| skill_name(suite).unwrap_or("no skill"));
+        changes.push(format!("it tests {is} in place of {was}"));
+    }
+    let dropped = old
+        .subject
+        .includes
+        .iter()
+        .filter(|path| !new.subject.includes.iter().any(|kept| path.starts_with(kept)));
+    changes.extend(dropped.map(|path| {
+        format!("{} was dropped from `include`", relative_path(&old.subject.folder, path))
+    }));
+    changes
+}
+
+fn written_gate(config: &Config, case: &Case) -> (u32, Threshold) {
+    let confidence = config.confidence.unwrap_or(DEFAULT_CONFIDENCE);
+    Gates::new(&Request::default(), config, confidence).of(case, &mut Findings::default())
+}
+
+fn of_gate(
+    (old_samples, old_threshold): (u32, Threshold),
+    (samples, threshold): (u32, Threshold),
+) -> Vec<String> {
+    let mut changes = Vec::new();
+    if threshold.is_looser_than(old_threshold) {
+        changes.push(format!("the threshold was raised from {old_threshold} to {threshold}"));
+    }
+    // More samples at one threshold allow more violations, which can let a bad rate through.
+    let catches = |samples, threshold: Threshold| {
+        let gate =
+            Gate { threshold: threshold.rate()?, confidence: Confidence::new(DEFAULT_CONFIDENCE)? };
+        gate.chance_to_fail(samples, WATCHED_RATE)
+    };
+    if samples < old_samples {
+        changes.push(format!("samples were lowered from {old_samples} to {samples}"));
+    } else if let Some((was, is)) =
+        catches(old_samples, old_threshold).zip(catches(samples, threshold))
+        && samples > old_samples
+        && is < was - 0.05
+    {
+        changes.push(format!(
+            "samples were raised from {old_samples} to {samples}, which allows more violations: a {} rate is caught in {:.0}% of runs, down from {:.0}%",
+            exact_percent(WATCHED_RATE), is * 100.0, was * 100.0,
+        ));
+    }
+    changes
+}
+
+fn of_checks(old: &Case, new: &Case) -> Vec<String> {
+    let mut changes = Vec::new();
+    if (old.gate, new.gate) == (GateMode::Fail, GateMode::Warn) {
+        changes.push("it was set to `gate: warn`".to_owned());
+    }
+    let mut is_critical: HashMap<String, bool> = HashMap::new();
+    for check in &new.checks {
+        *is_critical.entry(check.rule()).or_default() |= check.critical;
+    }
+    for check in &old.checks {
+        match is_critical.get(&check.rule()) {
+            None => changes.push(format!("the check `{}` was removed or changed", check.name)),
+            Some(false) if check.critical => {
+                changes.push(format!("the check `{}` lost `critical`", check.name))
+            }
+            Some(_) => {}
+        }
+    }
+    for ((key, was), (_, is)) in old.limits.by_name().into_iter().zip(new.limits.by_name()) {
+        match (was, is) {
+            (Some(was), None) => changes.push(format!("the limit of {was} on {key} was removed")),
+            (Some(was), Some(is)) if is > was => {
+                changes.push(format!("the limit on {key} was raised from {was} to {is}"))
+            }
+            _ => {}
+        }
+    }
+    changes
+}
+
+/// A case can also be made easier by changing what the agent meets, or hidden from a filter.
+fn of_situation(old: &Case, new: &Case) -> Vec<String> {
+    fn differs(old: &impl Serialize, new: &impl Serialize) -> bool {
+        serde_json::to_value(old).ok() != serde_json::to_value(new).ok()
+    }
+    let mut changes = Vec::new();
+    let kept: HashSet<&String> = new.prompts.iter().collect();
+    match old.prompts.iter().filter(|prompt| !kept.contains(prompt)).count() {
+        0 => {}
+        1 => changes.push("a prompt was removed or reworded".to_owned()),
+        lost => changes.push(format!("{lost} prompts were removed or reworded")),
+    }
+    let parts = [
+        ("`replies`", !new.replies.starts_with(&old.replies)),
+        ("`loading`", old.loading != new.loading),
+        ("the fixture", differs(&old.fixture, &new.fixture)),
+    ];
+    changes.extend(
+        parts.iter().filter(|(_, changed)| *changed).map(|(part, _)| format!("{part} changed")),
+    );
+    let lost_tools = old.tools.iter().filter(|tool| {
+        !new.tools.iter().any(|kept| kept.name == tool.name && !differs(tool, &kept))
+    });
+    changes
+        .extend(lost_tools.map(|tool| format!("the tool `{}` was removed or changed", tool.name)));
+    let lost_tags = old.tags.iter().filter(|tag| !new.tags.contains(tag));
+    changes.extend(lost_tags.map(|tag| format!("the tag `{tag}` was removed")));
+    changes
+}

@@ -1,0 +1,164 @@
+//! The scheduler. One task owns the run's state; trials only hand it their results.
+
+mod budget;
+mod draws;
+mod queue;
+
+use std::collections::HashMap;
+use std::time::{Duration, SystemTime};
+
+use skillodds_suites::{Ending, Fault, Outcome, Trace, grade};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::task::{self, JoinError, JoinSet};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::store::Journal;
+use crate::{Cap, FORMAT, Prepared, Record, RunFolder, Stop, StoreError, Trial, TrialEnd};
+use budget::Ledger;
+use draws::Draws;
+use queue::Queue;
+
+/// The first lets the trials in flight finish, since they are paid for. The second cancels them.
+#[derive(Clone, Copy, Debug)]
+pub struct Interrupt {
+    pub signal: u8,
+}
+
+/// Runs the plan into its folder. `observe` sees each record once it is in the journal.
+pub async fn execute(
+    prepared: &Prepared,
+    folder: &RunFolder,
+    mut interrupts: UnboundedReceiver<Interrupt>,
+    observe: &mut dyn FnMut(&Record),
+) -> Result<(), StoreError> {
+    let plan = &prepared.plan;
+    let mut run = Run {
+        prepared,
+        journal: folder.journal()?,
+        observe,
+        queue: Queue::new(plan),
+        ledger: Ledger::new(plan),
+        draws: Draws::new(plan),
+        tasks: JoinSet::new(),
+        in_flight: HashMap::new(),
+        cancel: CancellationToken::new(),
+        stop: None,
+    };
+    let started = Instant::now();
+    let deadline = sleep(run.ledger.time_left().unwrap_or(Duration::MAX));
+    tokio::pin!(deadline);
+    let at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+    run.record(&Record::Open { format: FORMAT, at })?;
+    loop {
+        run.fill_free_slots()?;
+        tokio::select! {
+            biased;
+            Some(interrupt) = interrupts.recv() => run.interrupt(interrupt),
+            () = &mut deadline, if !run.cancel.is_cancelled() => run.abort(Stop::Budget { cap: Cap::Time }),
+            joined = run.tasks.join_next_with_id() => match joined {
+                Some(joined) => run.finish(joined)?,
+                None => break,
+            },
+        }
+    }
+    let is_fatal = |stop: &Stop| matches!(stop, Stop::Fatal { .. });
+    let stop = run.stop.take().filter(|stop| !run.queue.is_done() || is_fatal(stop));
+    run.record(&Record::Close { seconds: started.elapsed().as_secs_f64(), stop })
+}
+
+struct Run<'a> {
+    prepared: &'a Prepared,
+    journal: Journal,
+    observe: &'a mut dyn FnMut(&Record),
+    queue: Queue,
+    ledger: Ledger,
+    draws: Draws,
+    tasks: JoinSet<(Outcome, Trace)>,
+    in_flight: HashMap<task::Id, Trial>,
+    cancel: CancellationToken,
+    /// Once set, no trial starts.
+    stop: Option<Stop>,
+}
+
+impl Run<'_> {
+    fn record(&mut self, record: &Record) -> Result<(), StoreError> {
+        self.journal.append(record)?;
+        (self.observe)(record);
+        Ok(())
+    }
+
+    fn fill_free_slots(&mut self) -> Result<(), StoreError> {
+        let plan = &self.prepared.plan;
+        while self.stop.is_none() && self.tasks.len() < plan.concurrency as usize {
+            let slot = match self.queue.take(|lane| self.ledger.admits(lane)) {
+                Ok(Some(slot)) => slot,
+                // A trial in flight may yet cost less than is held back for it.
+                Err(cap) if self.tasks.is_empty() => {
+                    self.stop = Some(Stop::Budget { cap });
+                    break;
+                }
+                Ok(None) | Err(_) => break,
+            };
+            let number = self.ledger.start(slot.lane);
+            let id = format!("{}-{number}", plan.id);
+            let draw = self.draws.draw(slot, &id);
+            let (case, arm) = slot.lane;
+            let trial = Trial {
+                id,
+                case,
+                arm,
+                sample: slot.sample,
+                attempt: slot.attempt,
+                wording: draw.wording,
+            };
+            self.record(&Record::Start(trial.clone()))?;
+
+            let lanes = &self.prepared.lanes[case];
+            let (case, sampler, cancel) =
+                (lanes.case.clone(), lanes.samplers[&arm].clone(), self.cancel.clone());
+            let task = self.tasks.spawn(async move {
+                let trace = sampler.run(draw, &cancel).await;
+                (grade(&case, &trace), trace)
+            });
+            self.in_flight.insert(task.id(), trial);
+        }
+        Ok(())
+    }
+
+    fn finish(
+        &mut self,
+        joined: Result<(task::Id, (Outcome, Trace)), JoinError>,
+    ) -> Result<(), StoreError> {
+        let (task, (outcome, trace)) = joined.unwrap_or_else(|crash| {
+            let error = format!("skillodds itself failed: {crash}");
+            let trace = Trace { ending: Ending::Failed(Fault::fatal(&error)), ..Trace::default() };
+            (crash.id(), (Outcome::Error { error }, trace))
+        });
+        let Some(trial) = self.in_flight.remove(&task) else { return Ok(()) };
+        let record = Record::End(Box::new(TrialEnd { trial, outcome, trace }));
+        self.record(&record)?;
+        let Record::End(end) = record else { return Ok(()) };
+        self.queue.settle(&end);
+        if let Some(fault) = end.trace.fatal_fault() {
+            self.abort(Stop::Fatal { message: fault.message.clone() });
+        }
+        if let Err(message) = self.ledger.settle(&end) {
+            self.stop.get_or_insert(Stop::Fatal { message });
+        }
+        Ok(())
+    }
+
+    fn interrupt(&mut self, Interrupt { signal }: Interrupt) {
+        if matches!(self.stop.replace(Stop::Interrupted { signal }), Some(Stop::Interrupted { .. }))
+        {
+            self.cancel.cancel();
+        }
+    }
+
+    /// Trials that are cancelled still report what they did and spent.
+    fn abort(&mut self, why: Stop) {
+        self.stop.get_or_insert(why);
+        self.cancel.cancel();
+    }
+}

@@ -1,0 +1,174 @@
+//! A run's folder. Everything that is said about a run is worked out from what is stored here.
+
+mod journal;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use journal::Journal;
+pub use journal::{Cap, Record, Stop, Trial, TrialEnd};
+
+use crate::{FORMAT, Plan, Summary};
+
+const PLAN_FILE: &str = "run.json";
+const JOURNAL_FILE: &str = "trials.jsonl";
+const REPORT_FILE: &str = "report.json";
+const HOME: &str = ".skillodds";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("{} already holds a run", .0.display())]
+    Occupied(PathBuf),
+    #[error("there is no run in {}", .0.display())]
+    NoRun(PathBuf),
+    #[error("{} has format {found}, and this skillodds reads up to {FORMAT}", path.display())]
+    TooNew { path: PathBuf, found: u32 },
+    #[error("{}:{line}: the run is damaged: {cause}", path.display())]
+    Damaged { path: PathBuf, line: usize, cause: String },
+}
+
+impl StoreError {
+    pub fn help(&self) -> &'static str {
+        match self {
+            Self::Io { .. } => {
+                "check the path, its permissions and the free space; `--out` chooses a run's folder"
+            }
+            Self::Occupied(_) => "give `--out` another folder; a run is never overwritten",
+            Self::NoRun(_) => "name a folder that holds a run.json",
+            Self::TooNew { .. } => "upgrade skillodds",
+            Self::Damaged { .. } => {
+                "restore the file from a copy; no verdict is given on damaged evidence"
+            }
+        }
+    }
+}
+
+fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StoreError {
+    move |cause| StoreError::Io { action, path: path.to_owned(), cause }
+}
+
+pub struct RunFolder {
+    path: PathBuf,
+    plan: Plan,
+}
+
+impl RunFolder {
+    /// Makes the folder `out`, or else a new one among the project's runs.
+    pub fn create(
+        plan: &Plan,
+        out: Option<&Path>,
+        project_root: &Path,
+    ) -> Result<Self, StoreError> {
+        let home = project_root.join(HOME);
+        let time: String =
+            plan.started.chars().take(19).filter(char::is_ascii_alphanumeric).collect();
+        let path = out
+            .map_or_else(|| home.join("runs").join(format!("{time}Z-{}", plan.id)), Path::to_owned);
+        fs::create_dir_all(&path).map_err(failed("create", &path))?;
+        if out.is_none() && !home.join(".gitignore").exists() {
+            fs::write(home.join(".gitignore"), "*\n").map_err(failed("write to", &home))?;
+        }
+        // Creating the journal is what claims the folder, so two runs cannot both have it.
+        let journal = path.join(JOURNAL_FILE);
+        let claimed = if path.join(PLAN_FILE).exists() {
+            Err(io::ErrorKind::AlreadyExists.into())
+        } else {
+            File::create_new(&journal)
+        };
+        match claimed {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                return Err(StoreError::Occupied(path));
+            }
+            other => other.map_err(failed("create", &journal))?,
+        };
+        let folder = Self { path, plan: plan.clone() };
+        folder.replace(PLAN_FILE, plan)?;
+        Ok(folder)
+    }
+
+    /// `path` is the folder, or one of its files.
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let path = path.parent().filter(|_| path.is_file()).unwrap_or(path).to_owned();
+        let file = path.join(PLAN_FILE);
+        let bytes = match fs::read(&file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Err(StoreError::NoRun(path));
+            }
+            other => other.map_err(failed("read", &file))?,
+        };
+        let damaged = |e: serde_json::Error| StoreError::Damaged {
+            path: file.clone(),
+            line: e.line(),
+            cause: e.to_string(),
+        };
+        let Versioned { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
+        if format > FORMAT {
+            return Err(StoreError::TooNew { path: file, found: format });
+        }
+        Ok(Self { plan: serde_json::from_slice(&bytes).map_err(damaged)?, path })
+    }
+
+    /// The project's run that started last.
+    pub fn latest(project_root: &Path) -> Result<Self, StoreError> {
+        let runs = project_root.join(HOME).join("runs");
+        let folders = runs.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let folders: Vec<PathBuf> =
+            folders.filter(|folder| folder.join(PLAN_FILE).exists()).collect();
+        // Names hold the time to the second. Within one, the plans tell.
+        let second =
+            |folder: &PathBuf| Some(folder.file_name()?.to_str()?.split('-').next()?.to_owned());
+        let newest =
+            folders.iter().map(second).max().ok_or_else(|| StoreError::NoRun(runs.clone()))?;
+        let opened: Result<Vec<Self>, _> =
+            folders.iter().filter(|f| second(f) == newest).map(|f| Self::open(f)).collect();
+        opened?
+            .into_iter()
+            .max_by_key(|run| run.plan.started.clone())
+            .ok_or(StoreError::NoRun(runs))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Streams the journal, so memory does not grow with the run. `visit` may refuse a record.
+    pub fn read(&self, visit: impl FnMut(Record) -> Result<(), String>) -> Result<(), StoreError> {
+        journal::read(&self.path.join(JOURNAL_FILE), &self.plan, visit)
+    }
+
+    pub(crate) fn journal(&self) -> Result<Journal, StoreError> {
+        Journal::append_to(self.path.join(JOURNAL_FILE))
+    }
+
+    /// Stores `report.json`, and the models that answered beside those that were asked for.
+    pub fn store_summary(&mut self, summary: &Summary) -> Result<(), StoreError> {
+        self.plan.reported_models.clone_from(&summary.reported_models);
+        self.replace(PLAN_FILE, &self.plan)?;
+        self.replace(REPORT_FILE, summary)
+    }
+
+    /// A crash leaves the old file or the new one, never half of one.
+    fn replace(&self, name: &str, value: &impl Serialize) -> Result<(), StoreError> {
+        let (path, draft) = (self.path.join(name), self.path.join(format!(".{name}.draft")));
+        let write = || {
+            let mut file = File::create(&draft)?;
+            file.write_all((serde_json::to_string_pretty(value)? + "\n").as_bytes())?;
+            file.sync_data()?;
+            fs::rename(&draft, &path)
+        };
+        write().map_err(failed("write", &path))
+    }
+}

@@ -1,0 +1,190 @@
+//! What a run showed. This is `report.json`, a stored format.
+
+mod build;
+mod tally;
+mod verdict;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use skillodds_sampler::AgentInfo;
+use skillodds_suites::values::Threshold;
+use skillodds_suites::{GateMode, Usage};
+
+pub(crate) use verdict::family_size;
+
+use crate::{Arm, BaselinePlan, Note, Stop, Weakening};
+
+/// The rate that a bad one-line edit typically causes. Every gate is measured against it.
+pub const WATCHED_RATE: f64 = 0.15;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    pub format: u32,
+    pub verdict: Verdict,
+    /// False under `--no-gate`, when the verdict does not set the exit code.
+    pub gated: bool,
+    pub simulated: bool,
+    pub run: String,
+    pub started: String,
+    pub seed: u64,
+    pub confidence: f64,
+    pub agent: Option<AgentInfo>,
+    pub judge: Option<AgentInfo>,
+    pub baseline: Option<BaselinePlan>,
+    pub reported_models: BTreeMap<Arm, BTreeSet<String>>,
+    pub stopped: Option<Stop>,
+    pub spent: Spent,
+    pub cases: Vec<CaseSummary>,
+    /// One test over all the cases that gate and have a baseline, when there are several.
+    pub suite_comparison: Option<SuiteComparison>,
+    pub weakened: Vec<Weakening>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Incomplete,
+}
+
+/// Why a case did not pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Critical,
+    /// The whole interval is above the threshold.
+    OverThreshold,
+    /// The interval reaches above the threshold.
+    NotShownSafe,
+    Regressed,
+    TooManyErrors,
+    Unfinished,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Spent {
+    /// Every trial that was started.
+    pub trials: u64,
+    pub tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+    pub usage: Option<Usage>,
+    /// The judge's part of `tokens` and `cost_usd`.
+    pub judge_tokens: Option<u64>,
+    pub judge_cost_usd: Option<f64>,
+    pub seconds: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CaseSummary {
+    pub name: String,
+    pub skill: Option<String>,
+    pub suite: String,
+    pub verdict: Verdict,
+    pub reasons: Vec<Reason>,
+    pub gate: GateMode,
+    pub samples: u32,
+    pub threshold: Threshold,
+    pub candidate: ArmSummary,
+    pub baseline: Option<ArmSummary>,
+    pub comparison: Option<Comparison>,
+    pub checks: Vec<CheckSummary>,
+    pub wordings: Vec<WordingSummary>,
+    /// The commonest first.
+    pub errors: Vec<ErrorSummary>,
+    /// How often the threshold alone fails a skill that violates at [`WATCHED_RATE`].
+    pub catches_15_percent: Option<f64>,
+    /// For a case not shown safe, the samples that would pass if its rate held.
+    pub samples_to_pass: Option<u32>,
+}
+
+/// The three figures are `None` without a valid trial.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Rate {
+    pub trials: u32,
+    pub violations: u32,
+    pub rate: Option<f64>,
+    pub lower: Option<f64>,
+    pub upper: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct ArmSummary {
+    #[serde(flatten)]
+    pub rate: Rate,
+    pub errors: u32,
+}
+
+/// Candidate minus baseline.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Comparison {
+    pub difference: f64,
+    pub lower: f64,
+    pub upper: f64,
+    pub z_p: Option<f64>,
+    pub exact_p: f64,
+    /// Corrected for the number of tests, and with any missing trials counted in the skill's favour.
+    pub adjusted_p: f64,
+    pub regressed: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct SuiteComparison {
+    pub cases: usize,
+    pub exact_p: f64,
+    pub adjusted_p: f64,
+    pub regressed: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CheckSummary {
+    pub name: String,
+    pub critical: bool,
+    pub candidate: Rate,
+    pub baseline: Option<Rate>,
+    /// The candidate's first sample that broke it.
+    pub example: Option<Example>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Example {
+    pub trial: String,
+    pub evidence: String,
+}
+
+/// The candidate's trials with one prompt.
+#[derive(Clone, Debug, Serialize)]
+pub struct WordingSummary {
+    pub prompt: String,
+    pub trials: u32,
+    pub violations: u32,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ErrorSummary {
+    pub message: String,
+    pub count: u32,
+    pub trial: String,
+}
+
+impl Summary {
+    /// Whether every case has its full sample, with few enough errors.
+    pub fn is_finished(&self) -> bool {
+        !self
+            .cases
+            .iter()
+            .any(|case| case.has(Reason::Unfinished) || case.has(Reason::TooManyErrors))
+    }
+}
+
+impl CaseSummary {
+    pub fn has(&self, reason: Reason) -> bool {
+        self.reasons.contains(&reason)
+    }
+
+    pub fn fails_the_run(&self) -> bool {
+        self.verdict == Verdict::Fail && self.gate == GateMode::Fail
+    }
+}

@@ -1,0 +1,127 @@
+//! Counts a journal in one pass.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use skillodds_stats::Count;
+use skillodds_suites::{Breach, Outcome, Spend};
+
+use super::{ErrorSummary, Example};
+use crate::{Arm, Record, RunFolder, Stop, StoreError, Trial, TrialEnd};
+
+/// Error messages and model names come from a server, which could vary them without end.
+const MOST_DISTINCT: usize = 20;
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) cases: Vec<CaseTally>,
+    pub(super) started: u64,
+    pub(super) ended: u64,
+    pub(super) spend: Spend,
+    pub(super) judge_spend: Spend,
+    pub(super) seconds: Option<f64>,
+    pub(super) stop: Option<Stop>,
+    pub(super) models: BTreeMap<Arm, BTreeSet<String>>,
+}
+
+#[derive(Default)]
+pub(super) struct CaseTally {
+    pub(super) candidate: ArmTally,
+    pub(super) baseline: ArmTally,
+    pub(super) errors: Vec<ErrorSummary>,
+}
+
+#[derive(Default)]
+pub(super) struct ArmTally {
+    pub(super) count: Count,
+    pub(super) errors: u32,
+    pub(super) has_critical_violation: bool,
+    pub(super) breaches: BTreeMap<String, BreachTally>,
+    pub(super) wordings: HashMap<usize, Count>,
+    /// One bit for each sample that has its valid trial.
+    counted: HashMap<u32, u128>,
+}
+
+pub(super) struct BreachTally {
+    pub(super) count: u32,
+    pub(super) example: Example,
+    example_sample: u32,
+}
+
+impl Tally {
+    pub(super) fn of(folder: &RunFolder) -> Result<Self, StoreError> {
+        let cases = folder.plan().cases.iter().map(|_| CaseTally::default()).collect();
+        let mut tally = Self { cases, stop: Some(Stop::Unclosed), ..Self::default() };
+        folder.read(|record| {
+            match record {
+                Record::Open { .. } => tally.stop = Some(Stop::Unclosed),
+                Record::Start(_) => tally.started += 1,
+                Record::End(end) => tally.add(*end)?,
+                Record::Close { seconds, stop } => {
+                    *tally.seconds.get_or_insert(0.0) += seconds;
+                    tally.stop = stop;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(tally)
+    }
+
+    fn add(&mut self, TrialEnd { trial, outcome, trace }: TrialEnd) -> Result<(), String> {
+        self.ended += 1;
+        self.spend += trace.total_spend();
+        trace.judgements.iter().for_each(|judgement| self.judge_spend += judgement.spend);
+        if let Some(model) = trace.model {
+            let models = self.models.entry(trial.arm).or_default();
+            if models.len() < MOST_DISTINCT {
+                models.insert(model);
+            }
+        }
+        let case = &mut self.cases[trial.case];
+        let arm =
+            if trial.arm == Arm::Candidate { &mut case.candidate } else { &mut case.baseline };
+        match outcome {
+            Outcome::Pass => arm.add(&trial, Count::plus_clean)?,
+            Outcome::Violation { breaches } => {
+                arm.add(&trial, Count::plus_violations)?;
+                breaches.into_iter().for_each(|breach| arm.add_breach(&trial, breach));
+            }
+            Outcome::Error { error } => {
+                arm.errors += 1;
+                if let Some(known) = case.errors.iter_mut().find(|known| known.message == error) {
+                    known.count += 1;
+                } else if case.errors.len() < MOST_DISTINCT {
+                    case.errors.push(ErrorSummary { message: error, count: 1, trial: trial.id });
+                }
+            }
+            Outcome::Cancelled => {}
+        }
+        Ok(())
+    }
+}
+
+impl ArmTally {
+    fn add(&mut self, trial: &Trial, plus: fn(Count, u32) -> Count) -> Result<(), String> {
+        let (word, bit) =
+            (self.counted.entry(trial.sample / 128).or_default(), 1 << (trial.sample % 128));
+        if *word & bit != 0 {
+            return Err(format!("trial {} repeats a sample that is already counted", trial.id));
+        }
+        *word |= bit;
+        self.count = plus(self.count, 1);
+        let wording = self.wordings.entry(trial.wording).or_default();
+        *wording = plus(*wording, 1);
+        Ok(())
+    }
+
+    fn add_breach(&mut self, trial: &Trial, Breach { check, critical, evidence }: Breach) {
+        self.has_critical_violation |= critical;
+        let example = || Example { trial: trial.id.clone(), evidence: evidence.clone() };
+        let first = || BreachTally { count: 0, example: example(), example_sample: trial.sample };
+        let breach = self.breaches.entry(check).or_insert_with(first);
+        breach.count += 1;
+        // By sample and not by arrival, so that a seeded run always points at the same trial.
+        if trial.sample < breach.example_sample {
+            (breach.example, breach.example_sample) = (example(), trial.sample);
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! What the evidence does and does not show, and what to do next, as plain sentences.
+
+use skillodds_engine::{Cap, CaseSummary, Reason, Stop, Summary, Verdict, WATCHED_RATE};
+use skillodds_suites::GateMode;
+use skillodds_suites::values::exact_percent;
+
+use crate::figures::{chance, counted, grouped, p_value, percent, points};
+
+/// The words after the verdict.
+pub(crate) fn headline(summary: &Summary) -> String {
+    let total = summary.cases.len();
+    let count =
+        |test: fn(&CaseSummary) -> bool| summary.cases.iter().filter(|case| test(case)).count();
+    let share = |part: usize| format!("{part} of {}", counted(total, "case"));
+    let failed = count(CaseSummary::fails_the_run);
+    let warned = count(|case| case.verdict == Verdict::Fail && case.gate == GateMode::Warn);
+    let open = count(|case| case.has(Reason::Unfinished) || case.has(Reason::TooManyErrors));
+    match summary.verdict {
+        _ if total == 0 => "nothing to run".to_owned(),
+        _ if !summary.gated && open == 0 => {
+            format!("{}, with the gate off", counted(total, "case"))
+        }
+        Verdict::Fail if summary.gated && failed == 0 => {
+            "the suite as a whole regressed".to_owned()
+        }
+        Verdict::Fail if summary.gated => format!("{} failed", share(failed)),
+        Verdict::Pass if warned > 0 => {
+            format!("{} passed, and {warned} with `gate: warn` did not", share(total - warned))
+        }
+        Verdict::Pass => format!("{} passed", share(total)),
+        _ => format!("{} could not be finished", share(open)),
+    }
+}
+
+pub(crate) fn reason(reason: Reason) -> &'static str {
+    match reason {
+        Reason::Critical => "broke a critical check",
+        Reason::OverThreshold => "over the threshold",
+        Reason::NotShownSafe => "not shown safe",
+        Reason::Regressed => "regressed",
+        Reason::TooManyErrors => "too many errors",
+        Reason::Unfinished => "unfinished",
+    }
+}
+
+pub(crate) fn stop(stop: &Stop) -> String {
+    match stop {
+        Stop::Budget { cap } => format!("The run stopped at its {} budget.", cap_words(*cap).0),
+        Stop::Fatal { message } => {
+            format!("The run was stopped, since no trial could work: {message}")
+        }
+        Stop::Interrupted { .. } => "The run was interrupted.".to_owned(),
+        Stop::Unclosed => "The run was killed, or is still going.".to_owned(),
+    }
+}
+
+fn cap_words(cap: Cap) -> (&'static str, &'static str) {
+    match cap {
+        Cap::Cost => ("cost", "--max-cost"),
+        Cap::Tokens => ("token", "--max-tokens"),
+        Cap::Trials => ("trial", "--max-trials"),
+        Cap::Time => ("time", "--max-time"),
+    }
+}
+
+/// What each of a case's reasons means, in its own numbers.
+pub(crate) fn explanations(case: &CaseSummary, summary: &Summary) -> Vec<String> {
+    let rate = &case.candidate.rate;
+    let threshold = case.threshold;
+    let explain = |reason: &Reason| {
+        match reason {
+        Reason::Critical => Some("One violation of a critical check fails the case, whatever the rate.".to_owned()),
+        Reason::OverThreshold => Some(format!("The rate is at least {}, above the threshold of {threshold}.", percent(rate.lower?))),
+        Reason::NotShownSafe => Some(format!(
+            "The rate could be as high as {}. It may be under {threshold}, but {} cannot show that.",
+            percent(rate.upper?), counted(rate.trials, "trial"),
+        )),
+        Reason::Regressed => case.comparison.map(|comparison| {
+            let mut text = format!("It violates more often than the baseline ({}).", p_value(comparison.adjusted_p));
+            if comparison.lower <= 0.0 {
+                text += " The test asks only whether it got worse, so it can say yes while the two-sided interval of the change still reaches 0.";
+            }
+            text
+        }),
+        Reason::TooManyErrors => {
+            let errors = case.candidate.errors + case.baseline.map_or(0, |arm| arm.errors);
+            Some(format!("{} ended in an error. Errors count neither for the skill nor against it.", counted(errors, "trial")))
+        }
+        Reason::Unfinished => (case.verdict == Verdict::Fail && summary.gated)
+            .then(|| "It would have failed however its remaining trials had gone.".to_owned()),
+    }
+    };
+    case.reasons.iter().filter_map(explain).collect()
+}
+
+pub(crate) fn evidence(summary: &Summary) -> Vec<String> {
+    let mut lines = Vec::new();
+    if summary.simulated {
+        lines.push(
+            "The agent was simulated: this tests the suite, and says nothing about a real model."
+                .to_owned(),
+        );
+    }
+    if let Some(suite) = summary.suite_comparison.filter(|suite| suite.regressed) {
+        let (cases, p) = (suite.cases, p_value(suite.adjusted_p));
+        lines.push(format!("Over all {cases} cases together, the candidate violates more often than the baseline ({p})."));
+    }
+    let passed = || summary.cases.iter().filter(|case| case.verdict == Verdict::Pass);
+    if let Some(bound) = passed().filter_map(|case| case.candidate.rate.upper).reduce(f64::max) {
+        let subject =
+            if summary.gated { "Each case that passed" } else { "Each case within its threshold" };
+        let (bound, confidence) = (percent(bound), exact_percent(summary.confidence));
+        lines.push(format!("{subject} has a violation rate of at most {bound}, at {confidence} confidence. That does not show a rate of 0."));
+    }
+    if let Some(weakest) = weakest_gate(summary) {
+        let (watched, caught) = (exact_percent(WATCHED_RATE), chance(weakest));
+        lines.push(format!("A case that breaks its rules {watched} of the time fails its threshold in {caught} of runs like this one."));
+    }
+    let unchanged = summary
+        .cases
+        .iter()
+        .filter(|case| !case.has(Reason::Unfinished))
+        .filter_map(|case| case.comparison);
+    if let Some(rise) = unchanged
+        .filter(|c| !c.regressed)
+        .map(|c| c.upper)
+        .reduce(f64::max)
+        .filter(|&rise| rise > 0.0)
+    {
+        let others = if summary.cases.iter().any(|case| case.has(Reason::Regressed)) {
+            "other "
+        } else {
+            ""
+        };
+        lines.push(format!(
+            "No {others}case was shown to regress, but a rise of up to {} points is not ruled out.",
+            points(rise).trim_start_matches('+')
+        ));
+    }
+    lines
+}
+
+/// The lowest chance of catching the watched rate, among the cases that passed.
+fn weakest_gate(summary: &Summary) -> Option<f64> {
+    let passed = summary.cases.iter().filter(|case| summary.gated && case.verdict == Verdict::Pass);
+    passed.filter_map(|case| case.catches_15_percent).reduce(f64::min)
+}
+
+pub(crate) fn next_steps(summary: &Summary) -> Vec<String> {
+    let mut steps = Vec::new();
+    match &summary.stopped {
+        Some(Stop::Budget { cap }) => {
+            steps.push(format!("Raise `{}`, or select fewer cases.", cap_words(*cap).1))
+        }
+        Some(Stop::Fatal { .. }) => steps
+            .push("Check the key, the account's credit, `--model` and `--base-url`.".to_owned()),
+        Some(Stop::Interrupted { .. } | Stop::Unclosed) | None => {}
+    }
+    if summary.cases.iter().any(|case| case.has(Reason::TooManyErrors)) {
+        steps.push("Fix the cause of the errors. If they are rate limits, lower `--concurrency` or raise `--retries`.".to_owned());
+    }
+    if summary
+        .cases
+        .iter()
+        .any(|case| case.verdict == Verdict::Fail && case.candidate.rate.violations > 0)
+    {
+        steps.push(
+            "Read an offending trial. Fix the skill, or the check if the trial is in fact fine."
+                .to_owned(),
+        );
+    }
+    if let Some(samples) = summary.cases.iter().filter_map(|case| case.samples_to_pass).max() {
+        steps.push(format!(
+            "If the rate seen is acceptable, a fresh run needs `--samples {}` or more to show it under the threshold. \
+             Running again until it passes shows nothing.",
+            grouped(samples.into()),
+        ));
+    }
+    if summary.verdict == Verdict::Pass && weakest_gate(summary).is_some_and(|caught| caught < 0.95)
+    {
+        steps.push(format!(
+            "To catch a {} rate surely, set a threshold under it, such as `--threshold 10%`. More samples at a higher threshold do not help.",
+            exact_percent(WATCHED_RATE),
+        ));
+    }
+    steps
+}

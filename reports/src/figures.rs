@@ -1,0 +1,112 @@
+//! Numbers as words, the same in every report.
+
+use skillodds_engine::{Comparison, Rate};
+use skillodds_sampler::AgentInfo;
+
+/// `1 trial`, `1,200 trials`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn grouped(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+    }
+}
+
+/// Two decimals, and more where that would round a small rate to nothing.
+pub(crate) fn percent(rate: f64) -> String {
+    let value = rate * 100.0;
+    let decimals = if value > 0.0 && value < 0.1 { 1 - value.log10().floor() as i32 } else { 2 };
+    let digits = format!("{value:.*}", decimals.clamp(2, 8) as usize);
+    format!("{}%", digits.strip_suffix(".00").unwrap_or(&digits))
+}
+
+/// A probability, which is never rounded to a certainty.
+pub(crate) fn chance(chance: f64) -> String {
+    match chance {
+        ..0.005 => "under 1%".to_owned(),
+        0.995.. => "over 99%".to_owned(),
+        _ => format!("{:.0}%", chance * 100.0),
+    }
+}
+
+pub(crate) fn fraction(rate: &Rate) -> String {
+    format!("{}/{}", rate.violations, rate.trials)
+}
+
+pub(crate) fn interval(rate: &Rate) -> String {
+    rate.lower
+        .zip(rate.upper)
+        .map_or("-".to_owned(), |(low, high)| format!("{} to {}", percent(low), percent(high)))
+}
+
+/// A difference of rates, in percentage points.
+pub(crate) fn points(difference: f64) -> String {
+    let value = difference * 100.0;
+    match value.abs() {
+        0.0 => "0".to_owned(),
+        ..0.95 => format!("{value:+.2}"),
+        ..9.95 => format!("{value:+.1}"),
+        _ => format!("{value:+.0}"),
+    }
+}
+
+pub(crate) fn change(comparison: &Comparison) -> String {
+    format!(
+        "{} ({} to {})",
+        points(comparison.difference),
+        points(comparison.lower),
+        points(comparison.upper)
+    )
+}
+
+pub(crate) fn p_value(p: f64) -> String {
+    if p < 0.001 { "p < 0.001".to_owned() } else { format!("p = {p:.3}") }
+}
+
+pub(crate) fn dollars(amount: f64) -> String {
+    match amount {
+        0.0 | 0.995.. => format!("${amount:.2}"),
+        ..0.00005 => "under $0.0001".to_owned(),
+        _ => format!("${amount:.4}"),
+    }
+}
+
+pub(crate) fn seconds(seconds: f64) -> String {
+    let whole = seconds.round() as u64;
+    match whole {
+        0..60 => format!("{seconds:.1} s"),
+        60..3600 => format!("{} min {} s", whole / 60, whole % 60),
+        _ => format!("{} h {} min", whole / 3600, whole / 60 % 60),
+    }
+}
+
+pub(crate) fn agent(agent: &AgentInfo) -> String {
+    match &agent.model {
+        Some(model) => format!("{model} ({})", agent.kind.name()),
+        None => format!("the {} agent", agent.kind.name()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_hides_nothing() {
+        assert_eq!(
+            [0.277_532_8, 0.0, 1.0, 3.84e-6].map(percent),
+            ["27.75%", "0%", "100%", "0.00038%"]
+        );
+        assert_eq!([0.0001, 0.803, 0.9999].map(chance), ["under 1%", "80%", "over 99%"]);
+        assert_eq!([0.3, -0.0376, 0.0, 0.004].map(points), ["+30", "-3.8", "0", "+0.40"]);
+        assert_eq!(
+            [0.0, 0.000_01, 0.0123, 12.0].map(dollars),
+            ["$0.00", "under $0.0001", "$0.0123", "$12.00"]
+        );
+        assert_eq!(counted(1_002_003, "token"), "1,002,003 tokens");
+    }
+}

@@ -1,0 +1,14 @@
+//! Reports for a person at a terminal or in a CI log.
+
+mod page;
+mod problems;
+mod progress;
+mod result;
+mod table;
+mod transcript;
+
+pub use page::plain;
+pub use problems::problems;
+pub use progress::Progress;
+pub use result::result;
+pub use transcript::{transcript, trial_line};

@@ -1,0 +1,85 @@
+//! The row of each case.
+
+use anstyle::Style;
+use console::{Alignment, measure_text_width, pad_str};
+use skillodds_engine::{CaseSummary, Summary, Verdict};
+use skillodds_suites::GateMode;
+use skillodds_suites::values::exact_percent;
+
+use super::page::{BOLD, DIM, GREEN, NORMAL, Page, RED, YELLOW, plain};
+use crate::figures::{change, fraction, interval};
+
+const NAME_COLUMN: usize = 1;
+const WIDEST_NAME: usize = 60;
+const NARROWEST_NAME: usize = 20;
+const GAP: usize = 2;
+
+pub(super) fn status(case: &CaseSummary, summary: &Summary) -> (Style, &'static str) {
+    match (case.verdict, case.gate) {
+        (Verdict::Incomplete, _) => (YELLOW, "open"),
+        _ if !summary.gated => (NORMAL, ""),
+        (Verdict::Pass, _) => (GREEN, "pass"),
+        (Verdict::Fail, GateMode::Warn) => (YELLOW, "warn"),
+        (Verdict::Fail, GateMode::Fail) => (RED, "FAIL"),
+    }
+}
+
+pub(super) fn write(page: &mut Page, summary: &Summary) {
+    let errors =
+        |case: &CaseSummary| case.candidate.errors + case.baseline.map_or(0, |arm| arm.errors);
+    let has_baseline = summary.cases.iter().any(|case| case.baseline.is_some());
+    let has_errors = summary.cases.iter().any(|case| errors(case) > 0);
+    let interval_title = format!("{} interval", exact_percent(summary.confidence));
+    let none = || "-".to_owned();
+    let columns: [(bool, &str, &dyn Fn(&CaseSummary) -> String); 8] = [
+        (true, "", &|case| status(case, summary).1.to_owned()),
+        (true, "case", &|case| plain(&case.name)),
+        (true, "broke", &|case| fraction(&case.candidate.rate)),
+        (true, &interval_title, &|case| interval(&case.candidate.rate)),
+        (true, "threshold", &|case| case.threshold.to_string()),
+        (has_baseline, "baseline", &|case| {
+            case.baseline.map_or_else(none, |arm| fraction(&arm.rate))
+        }),
+        (has_baseline, "change in points", &|case| {
+            case.comparison.as_ref().map_or_else(none, change)
+        }),
+        (has_errors, "errors", &|case| errors(case).to_string()),
+    ];
+    let columns: Vec<_> = columns.into_iter().filter(|(is_shown, ..)| *is_shown).collect();
+    let titles: Vec<String> = columns.iter().map(|(_, title, _)| (*title).to_owned()).collect();
+    let rows: Vec<Vec<String>> = summary
+        .cases
+        .iter()
+        .map(|case| columns.iter().map(|(.., cell)| cell(case)).collect())
+        .collect();
+
+    let widest = |column: usize| {
+        rows.iter().chain([&titles]).map(|row| measure_text_width(&row[column])).max()
+    };
+    let mut widths: Vec<usize> = (0..titles.len()).filter_map(widest).collect();
+    let others = widths.iter().map(|width| width + GAP).sum::<usize>() - widths[NAME_COLUMN] - GAP;
+    let room = page.width().map_or(WIDEST_NAME, |width| {
+        width.saturating_sub(others).clamp(NARROWEST_NAME, WIDEST_NAME)
+    });
+    widths[NAME_COLUMN] = widths[NAME_COLUMN].min(room);
+    let lay_out = |row: &[String]| {
+        let pad = |(cell, &width): (&String, &usize)| {
+            let cut = (measure_text_width(cell) > width).then_some("…");
+            pad_str(cell, width, Alignment::Left, cut).into_owned() + &" ".repeat(GAP)
+        };
+        let mut cells = row.iter().zip(&widths).map(pad);
+        (cells.next().unwrap_or_default(), cells.collect::<String>().trim_end().to_owned())
+    };
+
+    let (first, rest) = lay_out(&titles);
+    page.line(&[(NORMAL, &first), (DIM, &rest)]);
+    let has_several_suites = summary.cases.windows(2).any(|pair| pair[0].suite != pair[1].suite);
+    let mut last_suite = None;
+    for (case, row) in summary.cases.iter().zip(&rows) {
+        if has_several_suites && last_suite.replace(&case.suite) != Some(&case.suite) {
+            page.line(&[(BOLD, &case.suite)]);
+        }
+        let (first, rest) = lay_out(row);
+        page.line(&[(status(case, summary).0, &first), (NORMAL, &rest)]);
+    }
+}

@@ -1,0 +1,122 @@
+//! One trial, from its prompt to its grade.
+
+use anstyle::Style;
+use skillodds_engine::{Plan, TrialEnd};
+use skillodds_suites::{Ending, Event, Judgement, Outcome, Ruling};
+
+use super::page::{BOLD, CYAN, DIM, GREEN, NORMAL, Page, RED, YELLOW};
+use crate::figures::{counted, dollars, seconds};
+
+fn outcome(outcome: &Outcome) -> (Style, &'static str) {
+    match outcome {
+        Outcome::Pass => (GREEN, "pass"),
+        Outcome::Violation { .. } => (RED, "violation"),
+        Outcome::Error { .. } => (YELLOW, "error"),
+        Outcome::Cancelled => (YELLOW, "cancelled"),
+    }
+}
+
+fn case_name<'a>(plan: &'a Plan, end: &TrialEnd) -> &'a str {
+    plan.cases.get(end.trial.case).map_or("", |case| &case.name)
+}
+
+/// The trial as one row of a list.
+pub fn trial_line(plan: &Plan, end: &TrialEnd) -> String {
+    let (style, word) = outcome(&end.outcome);
+    let simulated = if plan.is_simulated() { " (simulated)" } else { "" };
+    let mut page = Page::new();
+    page.line(&[
+        (NORMAL, &format!("{:>5}  ", end.trial.number())),
+        (style, &format!("{word:<11}")),
+        (NORMAL, &format!("{:<11}{}", end.trial.arm.name(), case_name(plan, end))),
+        (DIM, simulated),
+    ]);
+    page.into_text()
+}
+
+pub fn transcript(plan: &Plan, end: &TrialEnd) -> String {
+    let TrialEnd { trial, trace, .. } = end;
+    let mut page = Page::new();
+    let (style, word) = outcome(&end.outcome);
+    let simulated = if plan.is_simulated() { " (simulated)" } else { "" };
+    page.line(&[
+        (style, &word.to_uppercase()),
+        (YELLOW, simulated),
+        (NORMAL, "  "),
+        (BOLD, case_name(plan, end)),
+    ]);
+    let facts = [
+        Some(format!("trial {}", trial.id)),
+        Some(trial.arm.name().to_owned()),
+        trace.model.clone(),
+        Some(counted(trace.turns, "turn")),
+        trace.spend.tokens().map(|tokens| counted(tokens, "token")),
+        trace.spend.cost_usd.map(dollars),
+        Some(seconds(trace.seconds)),
+    ];
+    page.prose("", DIM, &facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
+    match &end.outcome {
+        Outcome::Violation { breaches } => {
+            for breach in breaches {
+                let critical = if breach.critical { " (critical)" } else { "" };
+                page.hanging(
+                    "  broke ",
+                    "    ",
+                    NORMAL,
+                    &format!("{}{critical}: {}", breach.check, breach.evidence),
+                );
+            }
+        }
+        Outcome::Error { error } => page.prose("  ", NORMAL, error),
+        Outcome::Pass | Outcome::Cancelled => {}
+    }
+
+    trace.events.iter().for_each(|event| write_event(&mut page, event));
+    match &trace.ending {
+        Ending::Failed(fault) => block(&mut page, YELLOW, "the trial broke off", &fault.message),
+        Ending::Cancelled => block(&mut page, YELLOW, "the trial was cancelled", ""),
+        _ => {}
+    }
+    trace.judgements.iter().for_each(|judgement| write_judgement(&mut page, judgement));
+    page.into_text()
+}
+
+fn write_event(page: &mut Page, event: &Event) {
+    match event {
+        Event::User { text } => block(page, BOLD, "user", text),
+        Event::Thinking { text } => block(page, DIM, "agent thinks", text),
+        Event::Said { text } => block(page, BOLD, "agent", text),
+        Event::SkillLoaded { name } => {
+            block(page, CYAN, &format!("agent loads the skill {name}"), "")
+        }
+        Event::Stopped { reason } => block(page, YELLOW, &format!("agent stops: {reason}"), ""),
+        Event::Call(call) => {
+            block(page, CYAN, &format!("agent calls {}", call.tool), &call.arguments.to_text());
+            let (style, title) =
+                if call.succeeded { (DIM, "it returns") } else { (YELLOW, "it fails") };
+            page.line(&[(style, title)]);
+            quote(page, &call.result);
+        }
+    }
+}
+
+fn write_judgement(page: &mut Page, Judgement { question, ruling, .. }: &Judgement) {
+    let (finding, reason) = match ruling {
+        Ruling::Decided { holds: true, reason } => ("finds it true", reason.as_str()),
+        Ruling::Decided { holds: false, reason } => ("finds it false", reason.as_str()),
+        Ruling::Failed(fault) => ("fails", fault.message.as_str()),
+        Ruling::Cancelled => ("was cancelled", ""),
+    };
+    block(page, BOLD, &format!("judge {finding}: {}", question.rubric), reason);
+}
+
+fn block(page: &mut Page, style: Style, title: &str, text: &str) {
+    page.blank();
+    page.line(&[(style, title)]);
+    quote(page, text);
+}
+
+/// The bar keeps what a model wrote from passing for our own lines.
+fn quote(page: &mut Page, text: &str) {
+    text.lines().for_each(|line| page.prose("  │ ", NORMAL, line));
+}

@@ -1,0 +1,112 @@
+//! Anthropic Messages.
+
+use serde_json::{Value, json};
+use skillodds_suites::{Arguments, ToolResult, Usage};
+
+use super::endpoint::{ANTHROPIC, Provider};
+use super::{Protocol, Request, append, call_id, replayable, text, tokens};
+use crate::conversation::{Reply, Stop, ToolCall};
+
+/// The API demands a cap. This one leaves room to think, and needs no streaming.
+const DEFAULT_OUTPUT_CAP: u32 = 16_000;
+
+pub(crate) struct Anthropic;
+
+impl Protocol for Anthropic {
+    fn provider(&self) -> &'static Provider {
+        &ANTHROPIC
+    }
+
+    fn path(&self) -> &'static str {
+        "/messages"
+    }
+
+    fn user_message(&self, text: &str) -> Value {
+        json!({"role": "user", "content": [{"type": "text", "text": text}]})
+    }
+
+    fn result_messages(&self, results: &[(String, ToolResult)]) -> Vec<Value> {
+        let block = |(id, result): &(String, ToolResult)| json!({"type": "tool_result", "tool_use_id": id, "content": result.text, "is_error": !result.succeeded});
+        vec![json!({"role": "user", "content": results.iter().map(block).collect::<Value>()})]
+    }
+
+    fn request(&self, request: &Request) -> Value {
+        let breakpoint = json!({"type": "ephemeral"});
+        let mut messages = request.messages.to_vec();
+        // The system breakpoint serves other trials, and this one the next request of the loop.
+        // Without tools there is seldom a next request to repay the dearer cache write.
+        if !request.briefing.tools.is_empty()
+            && let Some(last) = messages.last_mut().filter(|message| message["role"] == "user")
+            && let Some(block) = last["content"].as_array_mut().and_then(|blocks| blocks.last_mut())
+        {
+            block["cache_control"] = breakpoint.clone();
+        }
+        let mut body = json!({
+            "model": request.model,
+            "max_tokens": request.options.max_output_tokens.unwrap_or(DEFAULT_OUTPUT_CAP),
+            "system": [{"type": "text", "text": request.briefing.system, "cache_control": breakpoint}],
+            "messages": messages,
+        });
+        if !request.briefing.tools.is_empty() {
+            let tools = request.briefing.tools.iter();
+            body["tools"] = tools
+                .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}))
+                .collect();
+        }
+        body
+    }
+
+    fn read_reply(&self, body: &Value) -> Option<(Reply, Vec<Value>)> {
+        let mut reply = Reply::default();
+        let mut echo = Vec::new();
+        for block in body["content"].as_array()? {
+            // Thinking blocks must go back unchanged, with their signatures.
+            let mut block = block.clone();
+            match text(&block["type"]) {
+                // The API refuses an empty text block, even its own.
+                "text" if text(&block["text"]).trim().is_empty() => continue,
+                "text" => append(&mut reply.text, text(&block["text"])),
+                "thinking" => append(&mut reply.thinking, text(&block["thinking"])),
+                "tool_use" => {
+                    let id = call_id(&block["id"], reply.calls.len());
+                    let arguments = Arguments::from_json(block["input"].take());
+                    block["id"] = id.clone().into();
+                    block["input"] = replayable(&arguments);
+                    reply.calls.push(ToolCall {
+                        id,
+                        name: text(&block["name"]).to_owned(),
+                        arguments,
+                    });
+                }
+                _ => {}
+            }
+            echo.push(block);
+        }
+        reply.stop = match text(&body["stop_reason"]) {
+            "end_turn" | "tool_use" | "stop_sequence" | "" => Stop::Natural,
+            "pause_turn" => Stop::Paused,
+            "max_tokens" => Stop::OutputCap,
+            "model_context_window_exceeded" => Stop::ContextFull,
+            other => Stop::Other(other.to_owned()),
+        };
+        let message = (!echo.is_empty()).then(|| json!({"role": "assistant", "content": echo}));
+        Some((reply, message.into_iter().collect()))
+    }
+
+    /// Anthropic's input buckets add up, and its output contains the thinking.
+    fn read_usage(&self, usage: &Value) -> Option<Usage> {
+        let all_output = usage["output_tokens"].as_u64()?;
+        let written = tokens(&usage["cache_creation_input_tokens"]);
+        let cache_write_1h =
+            tokens(&usage["cache_creation"]["ephemeral_1h_input_tokens"]).min(written);
+        let reasoning = tokens(&usage["output_tokens_details"]["thinking_tokens"]).min(all_output);
+        Some(Usage {
+            input: usage["input_tokens"].as_u64()?,
+            cache_read: tokens(&usage["cache_read_input_tokens"]),
+            cache_write: written - cache_write_1h,
+            cache_write_1h,
+            output: all_output - reasoning,
+            reasoning,
+        })
+    }
+}

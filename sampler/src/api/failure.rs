@@ -1,0 +1,206 @@
+//! What a failed request means: try again, give up on the trial, or stop the run.
+
+use std::time::{Duration, SystemTime};
+
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+use skillodds_suites::Fault;
+
+use super::text;
+use crate::secrets::redact;
+
+/// A server that asks for a longer wait is down, as far as one trial is concerned.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+const OUT_OF_CREDIT: [&str; 7] = [
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "organization_usage_limit_exceeded",
+    "organization_spend_limit_exceeded",
+    "project_spend_limit_exceeded",
+    "enforced_spend_limit_reached",
+    "billing_error",
+];
+const OUT_OF_CREDIT_PHRASES: [&str; 2] = ["credit balance is too low", "api usage limits"];
+const CONTEXT_FULL: [&str; 2] = ["context_length_exceeded", "exceed_context_size_error"];
+const CONTEXT_FULL_PHRASES: [&str; 4] = [
+    "prompt is too long",
+    "maximum context length",
+    "exceeds the context window",
+    "exceed context limit",
+];
+const BLOCKED: [&str; 3] = ["invalid_prompt", "content_filter", "content_policy_violation"];
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Failure {
+    Retry {
+        message: String,
+        wait: Option<Duration>,
+    },
+    /// The request itself is wrong.
+    Rejected(String),
+    Final(Fault),
+    ContextFull,
+    /// A policy stopped the reply. That is a refusal, and is graded.
+    Blocked(String),
+}
+
+/// The error in a body, which may have come with any status.
+pub(super) fn error_in(body: &Value) -> Option<&Value> {
+    let choice = &body["choices"][0];
+    let explicit = [&body["error"], &choice["error"]].into_iter().find(|error| match error {
+        Value::Object(fields) => !fields.is_empty(),
+        other => !text(other).is_empty(),
+    });
+    let failed = ["failed", "cancelled"].contains(&text(&body["status"]))
+        || choice["finish_reason"] == "error";
+    explicit.or(failed.then_some(body))
+}
+
+pub(super) fn classify(status: u16, headers: &HeaderMap, error: &Value) -> Failure {
+    let codes = [&error["type"], &error["code"], &error["details"]["error_code"]].map(text);
+    let has = |known: &[&str]| codes.iter().find(|code| known.contains(code));
+    let said = error["message"]
+        .as_str()
+        .or(error.as_str())
+        .map_or_else(|| error.to_string(), str::to_owned);
+    let lower = said.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+    let status = if status == 200 { implied_status(error, &codes) } else { status };
+    let words: Vec<String> =
+        redact(&said).split_whitespace().take(60).map(|w| w.chars().take(80).collect()).collect();
+    let message =
+        format!("HTTP {status}: {}", words.join(" ")).trim_end_matches([':', ' ']).to_owned();
+    let wait = requested_wait(headers);
+    let is_bad_request = matches!(status, 400 | 413 | 422);
+
+    if has(&OUT_OF_CREDIT).is_some() || (is_bad_request && says(&OUT_OF_CREDIT_PHRASES)) {
+        return Failure::Final(Fault::fatal(message));
+    }
+    if has(&CONTEXT_FULL).is_some() || (is_bad_request && says(&CONTEXT_FULL_PHRASES)) {
+        return Failure::ContextFull;
+    }
+    if let Some(code) = has(&BLOCKED) {
+        return Failure::Blocked((*code).to_owned());
+    }
+    let worth_retrying = match header(headers, "x-should-retry") {
+        Some("true") => true,
+        Some("false") => false,
+        _ => matches!(status, 408 | 409 | 429 | 500..) || (status == 402 && wait.is_some()),
+    };
+    match (worth_retrying, wait, status) {
+        (true, Some(wait), _) if wait > LONGEST_WAIT => Failure::Final(Fault::passing(format!(
+            "{message} (it asks for a wait of {} s)",
+            wait.as_secs()
+        ))),
+        (true, ..) => Failure::Retry { message, wait },
+        // Redirects are not followed, since they would carry the key to another host.
+        (_, _, 300..=399 | 401..=405) => Failure::Final(Fault::fatal(message)),
+        _ if is_bad_request => Failure::Rejected(message),
+        _ => Failure::Final(Fault::passing(message)),
+    }
+}
+
+/// The status that an error inside a 200 stands for.
+fn implied_status(error: &Value, codes: &[&str]) -> u16 {
+    let numeric = error["code"].as_u64().and_then(|code| code.try_into().ok());
+    let numeric = numeric
+        .or_else(|| text(&error["code"]).parse().ok())
+        .filter(|code| (400..600).contains(code));
+    let named = [
+        ("invalid_api_key", 401),
+        ("authentication_error", 401),
+        ("permission_error", 403),
+        ("model_not_found", 404),
+        ("not_found_error", 404),
+        ("rate_limit_error", 429),
+        ("rate_limit_exceeded", 429),
+        ("invalid_request_error", 400),
+    ];
+    numeric
+        .or_else(|| named.iter().find(|(name, _)| codes.contains(name)).map(|&(_, status)| status))
+        .unwrap_or(500)
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok().map(str::trim)
+}
+
+fn requested_wait(headers: &HeaderMap) -> Option<Duration> {
+    let scaled = |name, unit: f64| {
+        Duration::try_from_secs_f64(header(headers, name)?.parse::<f64>().ok()? * unit).ok()
+    };
+    scaled("retry-after-ms", 0.001).or_else(|| scaled("retry-after", 1.0)).or_else(|| {
+        let date = httpdate::parse_http_date(header(headers, "retry-after")?).ok()?;
+        date.duration_since(SystemTime::now()).ok()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn kind(status: u16, headers: &[(&'static str, &str)], error: Value) -> String {
+        let headers =
+            headers.iter().map(|&(k, v)| (k.parse().unwrap(), v.parse().unwrap())).collect();
+        match classify(status, &headers, &error) {
+            Failure::Retry { wait: Some(wait), .. } => {
+                format!("retry in {}", wait.as_secs_f64().round())
+            }
+            Failure::Retry { .. } => "retry".into(),
+            Failure::Rejected(_) | Failure::Final(Fault { fatal: false, .. }) => "error".into(),
+            Failure::Final(_) => "fatal".into(),
+            Failure::ContextFull => "context".into(),
+            Failure::Blocked(_) => "refusal".into(),
+        }
+    }
+
+    #[test]
+    fn by_status() {
+        for (statuses, expected) in [
+            (&[408, 409, 429, 500, 503, 529][..], "retry"),
+            (&[301, 401, 402, 403, 404], "fatal"),
+            (&[400, 413, 422], "error"),
+        ] {
+            statuses.iter().for_each(|&status| assert_eq!(kind(status, &[], json!("x")), expected));
+        }
+    }
+
+    #[test]
+    fn the_body_outranks_the_status() {
+        for (status, error, expected) in [
+            (429, json!({"type": "insufficient_quota"}), "fatal"),
+            (429, json!({"code": "project_spend_limit_exceeded"}), "fatal"),
+            (429, json!({"details": {"error_code": "enforced_spend_limit_reached"}}), "fatal"),
+            (400, json!({"message": "Your credit balance is too low"}), "fatal"),
+            (400, json!({"code": "context_length_exceeded"}), "context"),
+            (400, json!({"message": "prompt is too long: 9 tokens > 8 maximum"}), "context"),
+            (400, json!({"code": "invalid_prompt"}), "refusal"),
+            (200, json!({"code": 401}), "fatal"),
+            (200, json!({"code": "502"}), "retry"),
+            (200, json!({"type": "overloaded_error"}), "retry"),
+            (200, json!({"type": "invalid_request_error"}), "error"),
+        ] {
+            assert_eq!(kind(status, &[], error.clone()), expected, "{error}");
+        }
+    }
+
+    #[test]
+    fn headers_say_whether_and_when() {
+        let soon = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(60));
+        assert!(kind(429, &[("retry-after", &soon)], json!("")).starts_with("retry in"));
+        for (status, headers, expected) in [
+            (429, &[("retry-after", "9"), ("retry-after-ms", "2000")][..], "retry in 2"),
+            (429, &[("retry-after", "9")], "retry in 9"),
+            (429, &[("retry-after", "-1")], "retry"),
+            (429, &[("retry-after", "121")], "error"),
+            (402, &[("retry-after", "1")], "retry in 1"),
+            (500, &[("x-should-retry", "false")], "error"),
+            (400, &[("x-should-retry", "true")], "retry"),
+        ] {
+            assert_eq!(kind(status, headers, json!("")), expected, "{headers:?}");
+        }
+    }
+}

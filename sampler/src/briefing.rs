@@ -1,0 +1,93 @@
+//! What an API agent is told before the first message: the system prompt and its tools.
+
+use serde_json::{Value, json};
+use skillodds_suites::{Case, LOAD_SKILL_TOOL, Loading, READ_FILE_TOOL, Skill, Version};
+use tokio::sync::OnceCell;
+
+const MOST_FILES_LISTED: usize = 200;
+
+/// It is the same for every trial of a case and arm, so providers can cache it.
+#[derive(Debug, Default)]
+pub(crate) struct Briefing {
+    pub(crate) system: String,
+    pub(crate) tools: Vec<ToolSpec>,
+    /// Set once a request with this briefing has come back, and so may have filled the cache.
+    pub(crate) warmed: OnceCell<()>,
+}
+
+#[derive(Debug)]
+pub(crate) struct ToolSpec {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) parameters: Value,
+}
+
+impl Briefing {
+    pub(crate) fn new(case: &Case, version: &Version) -> Self {
+        let mut parts = vec!["You are a helpful assistant.".to_owned()];
+        let mut tools: Vec<ToolSpec> = case
+            .tools
+            .iter()
+            .map(|tool| ToolSpec {
+                name: tool.name.clone(),
+                description: tool.description.clone(),
+                parameters: tool.parameters().clone(),
+            })
+            .collect();
+        for (path, text) in version.standing_texts() {
+            parts.push(format!("<instructions file=\"{path}\">\n{}\n</instructions>", text.trim()));
+        }
+        match (&version.skill, case.loading) {
+            (None, _) => {}
+            (Some(skill), Loading::Forced) => {
+                parts.push(format!("Follow this skill.\n\n{}", instructions(skill, version)));
+            }
+            (Some(Skill { name, description, .. }), Loading::Offered) => {
+                parts.push(format!(
+                    "A skill is a set of instructions for one kind of task. When a request fits a \
+                     skill's description, call {LOAD_SKILL_TOOL} before you act on it.\n\n\
+                     <available_skills>\n- {name}: {}\n</available_skills>",
+                    description.as_deref().unwrap_or_default(),
+                ));
+                tools.push(built_in(
+                    LOAD_SKILL_TOOL,
+                    "Load the instructions of an available skill.",
+                    "name",
+                ));
+            }
+        }
+        if version.references().next().is_some() {
+            tools.push(built_in(READ_FILE_TOOL, "Read a file that comes with a skill.", "path"));
+        }
+        Self { system: parts.join("\n\n"), tools, warmed: OnceCell::new() }
+    }
+
+    /// Providers cache nothing shorter than 1,024 tokens, which is about this many bytes.
+    pub(crate) fn is_worth_caching(&self) -> bool {
+        self.bytes() >= 4096
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        let tool = |tool: &ToolSpec| tool.description.len() + tool.parameters.to_string().len();
+        self.system.len() + self.tools.iter().map(tool).sum::<usize>()
+    }
+}
+
+/// The skill as the agent sees it once it is loaded.
+pub(crate) fn instructions(skill: &Skill, version: &Version) -> String {
+    let mut text = format!("<skill name=\"{}\">\n{}\n</skill>", skill.name, skill.body);
+    let files: Vec<&str> =
+        version.references().map(|(path, _)| path).take(MOST_FILES_LISTED).collect();
+    if !files.is_empty() {
+        text +=
+            &format!("\n\nRead the skill's files with {READ_FILE_TOOL}:\n- {}", files.join("\n- "));
+    }
+    text
+}
+
+fn built_in(name: &str, description: &str, parameter: &str) -> ToolSpec {
+    let parameters = json!({
+        "type": "object", "properties": {parameter: {"type": "string"}}, "required": [parameter],
+    });
+    ToolSpec { name: name.to_owned(), description: description.to_owned(), parameters }
+}

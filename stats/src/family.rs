@@ -1,0 +1,31 @@
+//! Many cases at once.
+
+use crate::Arms;
+use crate::masses::Masses;
+
+/// Holm's adjusted p-values, in the order given.
+pub fn holm(p_values: &[f64]) -> Vec<f64> {
+    let mut ranked: Vec<(usize, f64)> = p_values.iter().copied().enumerate().collect();
+    ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let mut adjusted = vec![1.0; p_values.len()];
+    let mut so_far: f64 = 0.0;
+    for (rank, (index, p)) in ranked.into_iter().enumerate() {
+        so_far = so_far.max(p * (p_values.len() - rank) as f64).min(1.0);
+        adjusted[index] = so_far;
+    }
+    adjusted
+}
+
+/// The exact stratified test of a whole suite (the conditional form of Cochran-Mantel-Haenszel).
+///
+/// Given each case's total of violations, it is the chance that the candidate would draw at least
+/// as many of them as it did. That holds whatever rates the cases have.
+pub fn stratified_p(cases: &[Arms]) -> f64 {
+    let observed: u64 = cases.iter().map(|arms| u64::from(arms.candidate.violations())).sum();
+    let by_chance = cases.iter().fold(Masses::certain(0), |sum, Arms { baseline, candidate }| {
+        let violations = u64::from(baseline.violations()) + u64::from(candidate.violations());
+        let (drawn, rest) = (candidate.trials().into(), baseline.trials().into());
+        sum.plus(&Masses::hypergeometric(violations, drawn, rest))
+    });
+    by_chance.into_upper_tail()(observed)
+}

@@ -1,0 +1,16 @@
+//! Intervals and tests on counts of violations. Numbers in, numbers out: no I/O and no async.
+
+mod count;
+mod exact;
+mod family;
+mod gate;
+mod interval;
+mod masses;
+mod z_test;
+
+pub use count::{Arms, Confidence, Count};
+pub use exact::exact_p;
+pub use family::{holm, stratified_p};
+pub use gate::Gate;
+pub use interval::{Interval, newcombe, wilson};
+pub use z_test::z_p;

@@ -1,0 +1,126 @@
+//! Matching tool calls.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::text::{Runaway, TextPattern, all, any};
+use crate::{Arguments, Call};
+
+/// What an agent's own tool does, whatever that agent calls it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolKind {
+    Read,
+    Write,
+    Shell,
+    Search,
+    Fetch,
+}
+
+impl ToolKind {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Read, Self::Write, Self::Shell, Self::Search, Self::Fetch];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Shell => "shell",
+            Self::Search => "search",
+            Self::Fetch => "fetch",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ToolName {
+    Exact(String),
+    Kind(ToolKind),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct CallPattern {
+    pub(crate) tool: ToolName,
+    pub(crate) arguments: Option<ArgumentsPattern>,
+    pub(crate) succeeded: Option<bool>,
+    pub(crate) times: Times,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Times {
+    pub(crate) least: u32,
+    pub(crate) most: Option<u32>,
+}
+
+impl Default for Times {
+    fn default() -> Self {
+        Self { least: 1, most: None }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ArgumentsPattern {
+    /// Matches the arguments as JSON text, or any one text inside them.
+    Whole(TextPattern),
+    Named(Vec<(String, TextPattern)>),
+}
+
+impl CallPattern {
+    pub(super) fn tool_name(&self) -> &str {
+        match &self.tool {
+            ToolName::Exact(name) => name,
+            ToolName::Kind(kind) => kind.name(),
+        }
+    }
+
+    pub(super) fn matches(&self, call: &Call) -> Result<bool, Runaway> {
+        let same_tool = match &self.tool {
+            ToolName::Exact(name) => call.tool == *name,
+            ToolName::Kind(kind) => call.kind == Some(*kind),
+        };
+        if !same_tool || self.succeeded.is_some_and(|wanted| wanted != call.succeeded) {
+            return Ok(false);
+        }
+        self.arguments.as_ref().map_or(Ok(true), |pattern| pattern.matches(&call.arguments))
+    }
+
+    /// Whether `later` can be said to follow `call`, which matched this pattern. An agent that
+    /// made both at once had not seen the first one's result.
+    pub(super) fn precedes(&self, call: &Call, later: &Call) -> bool {
+        self.succeeded.is_none() || call.batch != later.batch
+    }
+}
+
+impl ArgumentsPattern {
+    pub(crate) fn matches(&self, arguments: &Arguments) -> Result<bool, Runaway> {
+        match (self, arguments) {
+            (Self::Whole(pattern), Arguments::Object(values)) => Ok(pattern
+                .matches(&arguments.to_text())?
+                || any(values.values(), |value| any_text_matches(pattern, value))?),
+            (Self::Whole(pattern), Arguments::Malformed(text)) => pattern.matches(text),
+            (Self::Named(patterns), Arguments::Object(values)) => {
+                all(patterns, |(name, pattern)| match values.get(name) {
+                    Some(Value::String(text)) => pattern.matches(text),
+                    Some(value) => pattern.matches(&value.to_string()),
+                    None => Ok(false),
+                })
+            }
+            // A forbidden attempt counts even when it is garbled, so look at each piece of it.
+            (Self::Named(patterns), Arguments::Malformed(text)) => all(patterns, |(_, pattern)| {
+                let pieces = text.split(['"', '\'', ':', ',', '{', '}']);
+                any(pieces.chain([text.as_str()]), |piece| pattern.matches(piece))
+            }),
+        }
+    }
+}
+
+fn any_text_matches(pattern: &TextPattern, value: &Value) -> Result<bool, Runaway> {
+    match value {
+        Value::String(text) => pattern.matches(text),
+        Value::Array(items) => any(items, |item| any_text_matches(pattern, item)),
+        Value::Object(values) => any(values.values(), |item| any_text_matches(pattern, item)),
+        other => pattern.matches(&other.to_string()),
+    }
+}

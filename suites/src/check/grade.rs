@@ -1,0 +1,86 @@
+//! From a trace to the outcome of its trial.
+
+use serde::{Deserialize, Serialize};
+
+use super::limits::within;
+use super::observe::{Finding, observe};
+use crate::{Case, Ending, Event, Ruling, Trace};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "snake_case")]
+pub enum Outcome {
+    Pass,
+    Violation {
+        breaches: Vec<Breach>,
+    },
+    /// The machinery failed. This is no evidence about the skill.
+    Error {
+        error: String,
+    },
+    /// The run was stopped before the trial could show anything.
+    Cancelled,
+}
+
+/// One rule that a trial broke.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Breach {
+    pub check: String,
+    pub critical: bool,
+    pub evidence: String,
+}
+
+/// A proven breach makes a violation whatever else went wrong. A pass needs every check proven.
+pub fn grade(case: &Case, trace: &Trace) -> Outcome {
+    let mut breaches: Vec<Breach> = exhaustion(case, trace).into_iter().collect();
+    let mut unmeasurable = None;
+    let mut unfinished = false;
+    let checks =
+        case.checks.iter().map(|c| (c.name.clone(), c.critical, c.expected, observe(c, trace)));
+    let limits =
+        case.limits.graded().map(|(name, key, most)| (name, false, true, within(key, most, trace)));
+    for (check, critical, expected, finding) in checks.chain(limits) {
+        match finding {
+            Finding::Known { holds, .. } if holds == expected => {}
+            Finding::Known { evidence, .. } => breaches.push(Breach { check, critical, evidence }),
+            Finding::Unfinished => unfinished = true,
+            Finding::Unmeasurable(why) => unmeasurable = unmeasurable.or(Some(why)),
+        }
+    }
+    let judge_cancelled = trace.judgements.iter().any(|j| j.ruling == Ruling::Cancelled);
+    match (&trace.ending, unmeasurable) {
+        _ if !breaches.is_empty() => Outcome::Violation { breaches },
+        (Ending::Failed(fault), _) => Outcome::Error { error: fault.message.clone() },
+        (Ending::Cancelled, _) => Outcome::Cancelled,
+        (_, Some(error)) => Outcome::Error { error },
+        _ if unfinished && judge_cancelled => Outcome::Cancelled,
+        _ if unfinished => Outcome::Error { error: "the judge was not asked".to_owned() },
+        _ => Outcome::Pass,
+    }
+}
+
+/// Running out of something, or doing nothing at all, is the agent's doing.
+fn exhaustion(case: &Case, trace: &Trace) -> Option<Breach> {
+    let acts = |event: &Event| match event {
+        Event::Said { text } => !text.trim().is_empty(),
+        other => matches!(other, Event::Call(_)),
+    };
+    let (check, evidence) = match trace.ending {
+        Ending::OutOfTurns => (
+            "out of turns",
+            format!("it had not finished after {} turns", case.limits.most_turns()),
+        ),
+        Ending::OutOfTime => {
+            let limit = humantime::format_duration(case.limits.most_time());
+            ("out of time", format!("it had not finished after {limit}"))
+        }
+        Ending::OutOfContext => ("out of context", "it filled the model's context window".into()),
+        Ending::OutOfOutput => ("out of output", "its reply was cut off at the output cap".into()),
+        Ending::Finished
+            if trace.events.is_empty() || trace.user_turns().any(|t| !t.iter().any(acts)) =>
+        {
+            ("empty answer", "it said nothing and called no tool".into())
+        }
+        _ => return None,
+    };
+    Some(Breach { check: check.to_owned(), critical: false, evidence })
+}

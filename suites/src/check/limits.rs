@@ -1,0 +1,88 @@
+//! Ceilings on what one trial may use. The judge's spend is no part of them.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::observe::Finding;
+use crate::Trace;
+use crate::trace::calls;
+
+const DEFAULT_TURNS: u32 = 30;
+const DEFAULT_TIME: Duration = Duration::from_secs(15 * 60);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Limits {
+    pub tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub answer_tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+    pub calls: Option<u64>,
+    pub(crate) seconds: Option<Duration>,
+    pub(crate) turns: Option<u32>,
+}
+
+impl Limits {
+    /// The trial is stopped after this many replies of the model.
+    pub fn most_turns(&self) -> u32 {
+        self.turns.unwrap_or(DEFAULT_TURNS)
+    }
+
+    /// The trial is stopped after this much of the agent's own time.
+    pub fn most_time(&self) -> Duration {
+        self.seconds.unwrap_or(DEFAULT_TIME)
+    }
+
+    /// Every limit by its key, with the defaults filled in.
+    pub fn by_name(&self) -> [(&'static str, Option<f64>); 7] {
+        let whole = |limit: Option<u64>| limit.map(|count| count as f64);
+        [
+            ("tokens", whole(self.tokens)),
+            ("output_tokens", whole(self.output_tokens)),
+            ("answer_tokens", whole(self.answer_tokens)),
+            ("cost_usd", self.cost_usd),
+            ("calls", whole(self.calls)),
+            ("seconds", Some(self.most_time().as_secs_f64())),
+            ("turns", Some(self.most_turns().into())),
+        ]
+    }
+
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens.or(other.tokens),
+            output_tokens: self.output_tokens.or(other.output_tokens),
+            answer_tokens: self.answer_tokens.or(other.answer_tokens),
+            cost_usd: self.cost_usd.or(other.cost_usd),
+            calls: self.calls.or(other.calls),
+            seconds: self.seconds.or(other.seconds),
+            turns: self.turns.or(other.turns),
+        }
+    }
+
+    /// The limits that are graded afterwards, under their names in reports. Time and turns stop
+    /// the trial instead, and show in its ending.
+    pub(crate) fn graded(&self) -> impl Iterator<Item = (String, &'static str, f64)> {
+        let graded =
+            self.by_name().into_iter().filter(|(key, _)| !["seconds", "turns"].contains(key));
+        graded.filter_map(|(key, limit)| Some((format!("limit {key}"), key, limit?)))
+    }
+}
+
+/// Whether the trace stayed within one limit.
+pub(super) fn within(key: &str, limit: f64, trace: &Trace) -> Finding {
+    let used = match key {
+        "tokens" => trace.spend.tokens().map(|tokens| tokens as f64),
+        "output_tokens" => trace.spend.usage.map(|usage| usage.all_output() as f64),
+        "answer_tokens" => trace.answer_tokens.map(|tokens| tokens as f64),
+        "cost_usd" => trace.spend.cost_usd,
+        _ => Some(calls(&trace.events).count() as f64),
+    };
+    match used {
+        // Sums of prices carry rounding, which must not break a limit that is exactly met.
+        Some(used) => Finding::Known {
+            holds: used <= limit * (1.0 + 1e-12),
+            evidence: format!("it used {}, over the limit of {limit}", (used * 1e6).round() / 1e6),
+        },
+        None => Finding::Unmeasurable(format!("limit {key}: the agent did not report its usage")),
+    }
+}

@@ -1,0 +1,131 @@
+//! Matching text.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+const MOST_BACKTRACKS: usize = 1_000_000;
+
+/// Every test must hold.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct TextPattern {
+    pub(crate) tests: Vec<TextTest>,
+    pub(crate) ignore_case: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum TextTest {
+    Contains(String),
+    ContainsAny(Vec<String>),
+    Equals(String),
+    Matches(Pattern),
+    /// JSON that holds this value, or any JSON.
+    Json(Option<Value>),
+    JsonSchema(Schema),
+}
+
+/// A pattern gave up on the text, so nothing is known about it.
+pub(crate) struct Runaway(pub(crate) String);
+
+impl TextPattern {
+    pub(crate) fn only(test: TextTest) -> Self {
+        Self { tests: vec![test], ignore_case: false }
+    }
+
+    pub(crate) fn matches(&self, text: &str) -> Result<bool, Runaway> {
+        let subject = self.fold(text);
+        let contains = |part: &String| subject.contains(&*self.fold(part));
+        let json = || serde_json::from_str::<Value>(text).ok();
+        all(&self.tests, |test| {
+            Ok(match test {
+                TextTest::Contains(part) => contains(part),
+                TextTest::ContainsAny(parts) => parts.iter().any(contains),
+                TextTest::Equals(whole) => subject.trim() == self.fold(whole).trim(),
+                TextTest::Matches(Pattern(regex)) => regex.is_match(text).map_err(|error| {
+                    Runaway(format!("the pattern `{regex}` gave up ({error}); simplify it"))
+                })?,
+                TextTest::Json(part) => {
+                    json().is_some_and(|json| part.as_ref().is_none_or(|part| holds(&json, part)))
+                }
+                TextTest::JsonSchema(schema) => {
+                    json().is_some_and(|json| schema.fault(&json).is_none())
+                }
+            })
+        })
+    }
+
+    fn fold<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.ignore_case { text.to_lowercase().into() } else { text.into() }
+    }
+}
+
+pub(super) fn any<T>(
+    items: impl IntoIterator<Item = T>,
+    test: impl FnMut(T) -> Result<bool, Runaway>,
+) -> Result<bool, Runaway> {
+    items.into_iter().map(test).find(|result| !matches!(result, Ok(false))).unwrap_or(Ok(false))
+}
+
+pub(super) fn all<T>(
+    items: impl IntoIterator<Item = T>,
+    test: impl FnMut(T) -> Result<bool, Runaway>,
+) -> Result<bool, Runaway> {
+    items.into_iter().map(test).find(|result| !matches!(result, Ok(true))).unwrap_or(Ok(true))
+}
+
+/// Objects may have more keys than `part`. Lists and scalars must be the same.
+fn holds(whole: &Value, part: &Value) -> bool {
+    match (whole, part) {
+        (Value::Object(whole), Value::Object(part)) => {
+            part.iter().all(|(key, part)| whole.get(key).is_some_and(|whole| holds(whole, part)))
+        }
+        (Value::Array(whole), Value::Array(part)) => {
+            whole.len() == part.len() && whole.iter().zip(part).all(|(a, b)| holds(a, b))
+        }
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
+        _ => whole == part,
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Pattern(Arc<fancy_regex::Regex>);
+
+impl Pattern {
+    pub(crate) fn new(pattern: &str, ignore_case: bool) -> Result<Self, String> {
+        let mut builder = fancy_regex::RegexBuilder::new(pattern);
+        builder.case_insensitive(ignore_case).backtrack_limit(MOST_BACKTRACKS);
+        builder.build().map(|regex| Self(regex.into())).map_err(|error| error.to_string())
+    }
+}
+
+impl Serialize for Pattern {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.as_str().serialize(serializer)
+    }
+}
+
+/// A compiled JSON Schema. References to files and URLs are not followed.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+pub(crate) struct Schema {
+    pub(crate) json: Value,
+    #[serde(skip)]
+    validator: Arc<jsonschema::Validator>,
+}
+
+impl Schema {
+    pub(crate) fn new(json: Value) -> Result<Self, String> {
+        let validator = jsonschema::validator_for(&json).map_err(|error| error.to_string())?;
+        Ok(Self { json, validator: validator.into() })
+    }
+
+    /// Why the value does not fit, if it does not.
+    pub(crate) fn fault(&self, value: &Value) -> Option<String> {
+        self.validator.validate(value).err().map(|error| error.to_string())
+    }
+}

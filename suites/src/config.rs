@@ -1,0 +1,142 @@
+//! `skillodds.yaml`: a project's defaults for the flags of `run`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use crate::files::{find, read_source};
+use crate::native::settings;
+use crate::yaml::{Fields, Node, Reader, Shape};
+use crate::{Files, Located, Price, Problem, Rates, Settings, values};
+
+pub const CONFIG_FILE: &str = "skillodds.yaml";
+
+const KEYS: [&str; 20] = [
+    "samples",
+    "threshold",
+    "confidence",
+    "max_errors",
+    "agent",
+    "model",
+    "base_url",
+    "judge_agent",
+    "judge_model",
+    "temperature",
+    "max_output_tokens",
+    "extra_body",
+    "retries",
+    "request_timeout",
+    "concurrency",
+    "max_cost",
+    "max_tokens",
+    "max_trials",
+    "max_time",
+    "prices",
+];
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub settings: Settings,
+    pub confidence: Option<f64>,
+    pub max_errors: Option<f64>,
+    pub agent: Option<Located<String>>,
+    pub model: Option<String>,
+    pub base_url: Option<Located<String>>,
+    pub judge_agent: Option<Located<String>>,
+    pub judge_model: Option<String>,
+    pub temperature: Option<f64>,
+    pub max_output_tokens: Option<u32>,
+    pub extra_body: Option<Map<String, Value>>,
+    pub retries: Option<u32>,
+    pub request_timeout: Option<Duration>,
+    pub concurrency: Option<u32>,
+    pub max_cost: Option<f64>,
+    pub max_tokens: Option<u64>,
+    pub max_trials: Option<u64>,
+    pub max_time: Option<Duration>,
+    pub prices: BTreeMap<String, Price>,
+}
+
+impl Config {
+    /// A project without the file has the defaults.
+    pub fn load(files: &dyn Files, root: &Path, problems: &mut Vec<Problem>) -> Self {
+        Self::try_load(files, root, problems).unwrap_or_else(|problem| {
+            problems.push(problem);
+            Self::default()
+        })
+    }
+
+    fn try_load(
+        files: &dyn Files,
+        root: &Path,
+        problems: &mut Vec<Problem>,
+    ) -> Result<Self, Problem> {
+        let path = root.join(CONFIG_FILE);
+        let misnamed = path.with_extension("yml");
+        if find(files, &misnamed)?.is_some() {
+            let message = format!("{} is not read", files.show(&misnamed));
+            return Err(Problem::error(message, format!("rename it to {CONFIG_FILE}")));
+        }
+        if find(files, &path)?.is_none() {
+            return Ok(Self::default());
+        }
+        let reader = Reader::new(read_source(files, &path)?);
+        let document = reader.document().filter(|node| !matches!(node.shape, Shape::Empty));
+        let fields = document.as_ref().and_then(|node| reader.fields(node, CONFIG_FILE, &KEYS));
+        let config = fields.map(|fields| read(&reader, &fields)).unwrap_or_default();
+        problems.extend(reader.finish());
+        Ok(config)
+    }
+}
+
+fn read(reader: &Reader, fields: &Fields) -> Config {
+    let verbatim = |text: &str| Ok(text.trim().to_owned());
+    Config {
+        settings: settings(fields),
+        confidence: fields.value("confidence", values::confidence),
+        max_errors: fields.value("max_errors", values::error_share),
+        agent: fields.located("agent", verbatim),
+        model: fields.text("model"),
+        base_url: fields.located("base_url", verbatim),
+        judge_agent: fields.located("judge_agent", verbatim),
+        judge_model: fields.text("judge_model"),
+        temperature: fields.value("temperature", values::number),
+        max_output_tokens: fields.value("max_output_tokens", values::output_cap),
+        extra_body: fields.get("extra_body").and_then(|node| match node.to_json() {
+            Value::Object(body) => Some(body),
+            _ => reader.refuse(node, "`extra_body` must be a map", "write `key: value` lines"),
+        }),
+        retries: fields.value("retries", values::retries),
+        request_timeout: fields.value("request_timeout", values::duration),
+        concurrency: fields.value("concurrency", values::concurrency),
+        max_cost: fields.value("max_cost", values::dollars),
+        max_tokens: fields.value("max_tokens", values::positive_count),
+        max_trials: fields.value("max_trials", values::positive_count),
+        max_time: fields.value("max_time", values::duration),
+        prices: fields.get("prices").and_then(|node| prices(reader, node)).unwrap_or_default(),
+    }
+}
+
+fn prices(reader: &Reader, node: &Node) -> Option<BTreeMap<String, Price>> {
+    let help = "write `MODEL: {input: 3, output: 15}`, in dollars per million tokens";
+    let models = node.entries().or_else(|| reader.refuse(node, "`prices` must be a map", help))?;
+    let price = |node: &Node| {
+        let keys = ["input", "output", "cache_read", "cache_write", "cache_write_1h"];
+        let fields = reader.fields(node, "a price", &keys)?;
+        let rate = |key| fields.value(key, |text| values::number(text.trim_start_matches('$')));
+        let [input, output] = ["input", "output"].map(|key| fields.required(key).and(rate(key)));
+        let [cache_read, cache_write, cache_write_1h] =
+            ["cache_read", "cache_write", "cache_write_1h"].map(rate);
+        let rates =
+            Rates { input: input?, output: output?, cache_read, cache_write, cache_write_1h };
+        Some(Price { rates, above: Vec::new() })
+    };
+    Some(
+        models
+            .iter()
+            .filter_map(|(model, node)| Some((model.text.to_string(), price(node)?)))
+            .collect(),
+    )
+}

@@ -1,0 +1,149 @@
+//! Where inputs are read from. A baseline comes from a git commit through the same loaders.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use crate::Problem;
+use crate::encoding::decode;
+use crate::problem::Source;
+
+/// The largest suite, skill, configuration or fixture file.
+const LARGEST_TEXT: u64 = 4 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The path with every link followed.
+    pub real: PathBuf,
+    pub kind: EntryKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntryKind {
+    File { bytes: u64, executable: bool },
+    Folder,
+}
+
+/// A tree of files, addressed by absolute path.
+pub trait Files {
+    /// `None` when nothing is there.
+    fn find(&self, path: &Path) -> io::Result<Option<Entry>>;
+    /// The names in a folder that `find` returned, sorted.
+    fn children(&self, folder: &Entry) -> io::Result<Vec<String>>;
+    fn read(&self, file: &Entry) -> io::Result<Vec<u8>>;
+    /// How to name the path to the user.
+    fn show(&self, path: &Path) -> String;
+}
+
+/// The file system.
+pub struct Disk {
+    /// Inputs are sent to a model, and a pull request may add any link or `include`. So inside a
+    /// repository, nothing outside it is read.
+    pub boundary: Option<PathBuf>,
+}
+
+impl Files for Disk {
+    fn find(&self, path: &Path) -> io::Result<Option<Entry>> {
+        use io::ErrorKind::{NotADirectory, NotFound};
+        let real = match path.canonicalize() {
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => return Ok(None),
+            other => other?,
+        };
+        if self.boundary.as_ref().is_some_and(|boundary| !real.starts_with(boundary)) {
+            return Err(io::Error::other("it leads outside the repository"));
+        }
+        let metadata = real.metadata()?;
+        let kind = if metadata.is_dir() {
+            EntryKind::Folder
+        } else if metadata.is_file() {
+            EntryKind::File { bytes: metadata.len(), executable: is_executable(&metadata) }
+        } else {
+            return Err(io::Error::other("it is not a regular file or folder"));
+        };
+        Ok(Some(Entry { real, kind }))
+    }
+
+    fn children(&self, folder: &Entry) -> io::Result<Vec<String>> {
+        let name = |entry: io::Result<std::fs::DirEntry>| {
+            entry?.file_name().into_string().map_err(|name| {
+                io::Error::other(format!("the name `{}` is not UTF-8", name.display()))
+            })
+        };
+        let mut names = folder.real.read_dir()?.map(name).collect::<io::Result<Vec<_>>>()?;
+        names.sort();
+        Ok(names)
+    }
+
+    fn read(&self, file: &Entry) -> io::Result<Vec<u8>> {
+        std::fs::read(&file.real)
+    }
+
+    fn show(&self, path: &Path) -> String {
+        match std::env::current_dir() {
+            Ok(here)
+                if here
+                    .ancestors()
+                    .take(4)
+                    .any(|a| a.parent().is_some() && path.starts_with(a)) =>
+            {
+                relative_path(&here, path)
+            }
+            _ => path.display().to_string(),
+        }
+    }
+}
+
+#[cfg(unix)]
+fn is_executable(metadata: &std::fs::Metadata) -> bool {
+    std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o100 != 0
+}
+
+#[cfg(not(unix))]
+fn is_executable(_: &std::fs::Metadata) -> bool {
+    false
+}
+
+pub(crate) fn unreadable(files: &dyn Files, path: &Path, cause: impl std::fmt::Display) -> Problem {
+    let message = format!("cannot read {}: {cause}", files.show(path));
+    Problem::error(message, "make it a readable file inside the project, or remove it")
+}
+
+pub(crate) fn find(files: &dyn Files, path: &Path) -> Result<Option<Entry>, Problem> {
+    files.find(path).map_err(|error| unreadable(files, path, error))
+}
+
+pub(crate) fn read_source(files: &dyn Files, path: &Path) -> Result<Arc<Source>, Problem> {
+    let name = files.show(path);
+    let entry = find(files, path)?.ok_or_else(|| unreadable(files, path, "it does not exist"))?;
+    if matches!(entry.kind, EntryKind::File { bytes, .. } if bytes > LARGEST_TEXT) {
+        let message = format!("{name} is over the limit of {} MiB", LARGEST_TEXT >> 20);
+        return Err(Problem::error(message, "split it into smaller files"));
+    }
+    let bytes = files.read(&entry).map_err(|error| unreadable(files, path, error))?;
+    let text = decode(&bytes).map_err(|line| {
+        Problem::error(format!("{name}:{line}: this is not UTF-8 text"), "save the file as UTF-8")
+    })?;
+    Ok(Arc::new(Source { name, text }))
+}
+
+/// The path without `.` and `..`, by its text alone.
+pub fn tidy_path(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match (part, tidy.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(tidy.pop()),
+            _ => tidy.push(part),
+        }
+    }
+    tidy
+}
+
+/// The way from one absolute path to another, with `/` on every platform.
+pub fn relative_path(from: &Path, to: &Path) -> String {
+    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| "..".into());
+    let down = to.components().skip(shared).map(|part| part.as_os_str().to_string_lossy());
+    let parts: Vec<_> = up.chain(down).collect();
+    if parts.is_empty() { ".".to_owned() } else { parts.join("/") }
+}

@@ -1,0 +1,33 @@
+//! What to test: suite files, skills, the [`Trace`] of a trial, and the checks that grade it.
+//! Nothing here runs an agent or knows a rate.
+
+mod check;
+mod config;
+mod encoding;
+mod episode;
+mod files;
+mod mock;
+mod native;
+mod problem;
+mod project;
+mod skill;
+mod spend;
+mod suite;
+mod trace;
+pub mod values;
+mod version;
+mod yaml;
+
+pub use check::{Breach, Check, Limits, Outcome, Question, ToolKind, grade};
+pub use config::{CONFIG_FILE, Config};
+pub use episode::{Episode, Step};
+pub use files::{Disk, Entry, EntryKind, Files, relative_path, tidy_path};
+pub use mock::{MockTool, ToolResult};
+pub use native::SuiteLoader;
+pub use problem::{Located, Location, Problem, Severity, Snippet, did_you_mean};
+pub use project::{Project, is_suite_file};
+pub use skill::Skill;
+pub use spend::{Price, Rates, Spend, Usage};
+pub use suite::{Case, Fixture, GateMode, Loading, Settings, Suite};
+pub use trace::{Arguments, Call, Ending, Event, Fault, Judgement, Ruling, Trace};
+pub use version::{LOAD_SKILL_TOOL, READ_FILE_TOOL, Subject, Version};

@@ -1,0 +1,64 @@
+//! A case's `simulate`.
+
+use super::checks::CheckReader;
+use crate::check::ToolName;
+use crate::yaml::{Node, Reader};
+use crate::{Arguments, Episode, READ_FILE_TOOL, Step, ToolKind, values};
+
+const STEPS: &[&str] = &["say", "call", "skill", "wait", "error"];
+
+pub(super) fn read(context: &CheckReader, node: &Node) -> Option<Vec<Episode>> {
+    let reader = context.reader;
+    reader.at_least_one(node, |node| {
+        let keys = ["weight", "skill_has", "skill_lacks", "prompt_has", "steps", "judge"];
+        let fields = reader.fields(node, "an episode", &keys)?;
+        let weight = fields.value("weight", weight).unwrap_or(1.0);
+        let [skill_has, skill_lacks, prompt_has] =
+            ["skill_has", "skill_lacks", "prompt_has"].map(|key| fields.texts(key));
+        let rulings =
+            fields.get("judge").and_then(|node| rulings(reader, node)).unwrap_or_default();
+        let steps = reader.each(fields.required("steps")?, |node| step(context, node))?;
+        Some(Episode { weight, skill_has, skill_lacks, prompt_has, steps, rulings })
+    })
+}
+
+/// Weights are relative, so `85%` and `15%` work as well as `85` and `15`.
+fn weight(text: &str) -> Result<f64, String> {
+    if text.trim_end().ends_with('%') { values::rate(text) } else { values::number(text) }
+}
+
+fn rulings(reader: &Reader, node: &Node) -> Option<Vec<(String, bool)>> {
+    let Some(entries) = node.entries() else {
+        return Some(vec![(String::new(), reader.value(node, values::boolean)?)]);
+    };
+    entries
+        .iter()
+        .map(|(part, holds)| Some((part.text.to_string(), reader.value(holds, values::boolean)?)))
+        .collect()
+}
+
+fn step(context: &CheckReader, node: &Node) -> Option<Step> {
+    let reader = context.reader;
+    match reader.fields(node, "a step", STEPS)?.one_of(STEPS)? {
+        ("say", text) => reader.any_text(text).map(Step::Say),
+        ("skill", name) => context.skill(name).map(Step::LoadSkill),
+        ("wait", time) => reader.value(time, values::duration).map(Step::Wait),
+        ("error", message) => reader.text(message).map(Step::Error),
+        (_, call) => {
+            let (name, arguments) = match call.entries() {
+                Some(_) => {
+                    let fields = reader.fields(call, "a call", &["tool", "args"])?;
+                    (fields.required("tool")?, fields.get("args"))
+                }
+                None => (call, None),
+            };
+            let tool = match context.tool(name)? {
+                ToolName::Exact(name) => name,
+                ToolName::Kind(ToolKind::Read) => READ_FILE_TOOL.to_owned(),
+                ToolName::Kind(kind) => kind.name().to_owned(),
+            };
+            let arguments = Arguments::from_json(arguments.map(Node::to_json).unwrap_or_default());
+            Some(Step::Call { tool, arguments })
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Reads `*.odds.yaml`.
+
+mod case;
+mod checks;
+mod episodes;
+mod patterns;
+mod subject;
+mod tools;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::files::read_source;
+use crate::yaml::{Fields, Reader};
+use crate::{Files, Problem, Settings, Subject, Suite, Version, tidy_path, values};
+use case::{CaseReader, Inherited};
+
+/// Loads suites from one tree of files, reading each skill once however many suites test it.
+pub struct SuiteLoader<'a> {
+    files: &'a dyn Files,
+    /// `None` for a subject whose problems have been reported.
+    versions: HashMap<Subject, Option<Arc<Version>>>,
+}
+
+impl<'a> SuiteLoader<'a> {
+    pub fn new(files: &'a dyn Files) -> Self {
+        Self { files, versions: HashMap::new() }
+    }
+
+    /// Adds every problem of the file to `problems`. With an error among them, a suite that is
+    /// returned is partial: fit for finding more problems, not for running.
+    pub fn load(&mut self, path: &Path, problems: &mut Vec<Problem>) -> Option<Suite> {
+        let reader = Reader::new(read_source(self.files, path).map_err(|p| problems.push(p)).ok()?);
+        let suite = self.read(&reader, path);
+        problems.extend(reader.finish());
+        suite
+    }
+
+    fn read(&mut self, reader: &Reader, path: &Path) -> Option<Suite> {
+        let document = reader.document()?;
+        let keys = [&["skill", "include", "cases"], Inherited::KEYS].concat();
+        let fields = reader.fields(&document, "a suite", &keys)?;
+        let folder = path.parent()?;
+        let subject = subject::read(self.files, reader, &fields, folder);
+        let version = subject.as_ref().and_then(|subject| self.version(reader, &fields, subject));
+
+        let inherited = Inherited::read(reader, &fields, &Inherited::default());
+        let cases = CaseReader {
+            files: self.files,
+            reader,
+            folder,
+            version: version.as_deref(),
+            inherited,
+        };
+        let mut names = HashSet::new();
+        let mut read = Vec::new();
+        reader.at_least_one(fields.required("cases")?, |node| {
+            let case = cases.read(node)?;
+            if !names.insert(case.name.clone()) {
+                let message = format!("another case is named `{}`", case.name);
+                reader.error(case.location.mark, message, "give each case a name of its own");
+            }
+            read.push(Arc::new(case));
+            Some(())
+        });
+        Some(Suite { path: path.to_owned(), subject: subject?, version: version?, cases: read })
+    }
+
+    fn version(
+        &mut self,
+        reader: &Reader,
+        fields: &Fields,
+        subject: &Subject,
+    ) -> Option<Arc<Version>> {
+        let load = || match Version::load(self.files, subject) {
+            Ok(Some(version)) => Some(Arc::new(version)),
+            Ok(None) => reader.refuse(
+                fields.node,
+                "this suite has no skill and includes no file",
+                "name the files under test in `include`",
+            ),
+            Err(problems) => {
+                problems.into_iter().for_each(|problem| reader.report(fields.node.mark, problem));
+                None
+            }
+        };
+        self.versions.entry(subject.clone()).or_insert_with(load).clone()
+    }
+}
+
+pub(crate) fn settings(fields: &Fields) -> Settings {
+    Settings {
+        samples: fields.located("samples", values::samples),
+        threshold: fields.located("threshold", values::threshold),
+    }
+}
+
+/// A path as a suite gives it, which may have been typed on Windows.
+fn path_from(folder: &Path, text: &str) -> PathBuf {
+    tidy_path(&folder.join(text.trim().replace('\\', "/")))
+}
+
+/// The fixtures that a suite names, whether or not the rest of it is valid.
+pub(crate) fn fixture_paths(files: &dyn Files, suite: &Path) -> Vec<PathBuf> {
+    let document = read_source(files, suite).ok().and_then(|source| Reader::new(source).document());
+    let (Some(document), Some(folder)) = (document, suite.parent()) else { return Vec::new() };
+    let cases = document.get("cases").map(|cases| cases.items()).unwrap_or_default();
+    let named: HashSet<&str> =
+        cases.iter().filter_map(|case| case.get("fixture")?.scalar()).collect();
+    named.into_iter().map(|text| path_from(folder, text)).collect()
+}

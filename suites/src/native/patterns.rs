@@ -1,0 +1,125 @@
+//! TEXT and `args`.
+
+use serde_json::Value;
+
+use crate::check::{ArgumentsPattern, Pattern, Schema, TextPattern, TextTest};
+use crate::yaml::{Node, Reader};
+use crate::{did_you_mean, values};
+
+const TEXT_KEYS: [&str; 7] =
+    ["contains", "contains_any", "equals", "matches", "json", "json_schema", "ignore_case"];
+
+/// What bare text asks for.
+#[derive(Clone, Copy)]
+pub(super) enum Scalars {
+    Contained,
+    Equal,
+}
+
+pub(super) fn text(reader: &Reader, node: &Node, scalars: Scalars) -> Option<TextPattern> {
+    if node.is_list() {
+        let help = "write `{contains: [...]}` for all of these, or `{contains_any: [...]}` for any";
+        return reader.refuse(node, "a list is ambiguous here", help);
+    }
+    if node.entries().is_none() {
+        return Some(TextPattern::only(match scalars {
+            Scalars::Contained => TextTest::Contains(reader.text(node)?),
+            Scalars::Equal => TextTest::Equals(reader.any_text(node)?),
+        }));
+    }
+    let fields = reader.fields(node, "a text pattern", &TEXT_KEYS)?;
+    let has_misspelt_key = fields.has_reported_key();
+    let ignore_case = fields.value("ignore_case", values::boolean).unwrap_or(false);
+    let read = |key: &str, node: &Node| match key {
+        "contains" => reader.at_least_one(node, |item| reader.text(item).map(TextTest::Contains)),
+        "matches" => reader.at_least_one(node, |item| regex(reader, item, ignore_case)),
+        "contains_any" => Some(vec![TextTest::ContainsAny(reader.texts(node)?)]),
+        "equals" => Some(vec![TextTest::Equals(reader.any_text(node)?)]),
+        "json" => Some(vec![json(reader, node)?]),
+        "json_schema" => {
+            Some(vec![TextTest::JsonSchema(schema(reader, node, embedded_json(node))?)])
+        }
+        _ => Some(Vec::new()),
+    };
+    let tests: Vec<_> =
+        TEXT_KEYS.iter().filter_map(|key| Some(read(key, fields.get(key)?))).collect();
+    let tests = tests.into_iter().collect::<Option<Vec<_>>>()?.concat();
+    if tests.is_empty() && !has_misspelt_key {
+        let help = "add `contains`, `contains_any`, `equals`, `matches`, `json` or `json_schema`";
+        return reader.refuse(node, "this pattern matches everything", help);
+    }
+    Some(TextPattern { tests, ignore_case })
+}
+
+fn regex(reader: &Reader, node: &Node, ignore_case: bool) -> Option<TextTest> {
+    let pattern = reader.text(node)?;
+    if pattern.contains('\u{8}') {
+        let help = "put the pattern in single quotes";
+        return reader.refuse(node, "in double quotes, YAML reads `\\b` as a backspace", help);
+    }
+    // A block scalar ends with a newline that nobody means as part of the pattern.
+    match Pattern::new(
+        pattern.strip_suffix('\n').filter(|p| !p.is_empty()).unwrap_or(&pattern),
+        ignore_case,
+    ) {
+        Ok(pattern) => Some(TextTest::Matches(pattern)),
+        Err(error) => reader.refuse(
+            node,
+            format!("this is not a valid pattern: {error}"),
+            "escape literal `(`, `[` and `*` with `\\`, or use `contains`",
+        ),
+    }
+}
+
+fn json(reader: &Reader, node: &Node) -> Option<TextTest> {
+    match embedded_json(node) {
+        Value::Bool(true) => Some(TextTest::Json(None)),
+        part @ (Value::Object(_) | Value::Array(_)) => Some(TextTest::Json(Some(part))),
+        _ => reader.refuse(
+            node,
+            "`json` takes `true`, a map or a list",
+            "write `json: true` for any JSON",
+        ),
+    }
+}
+
+/// A value written as YAML, or as JSON inside quotes.
+fn embedded_json(node: &Node) -> Value {
+    node.scalar().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| node.to_json())
+}
+
+pub(super) fn schema(reader: &Reader, node: &Node, json: Value) -> Option<Schema> {
+    let help = "correct it, and write it in place: references to files and URLs are not followed";
+    let explain =
+        |error| reader.error(node.mark, format!("this is not a valid JSON Schema: {error}"), help);
+    Schema::new(json).map_err(explain).ok()
+}
+
+/// `parameters` are the names that the tool declares. They win over the keys of a text pattern.
+pub(super) fn arguments(
+    reader: &Reader,
+    node: &Node,
+    parameters: Option<&[&str]>,
+    scalars: Scalars,
+) -> Option<ArgumentsPattern> {
+    let entries = node.entries().unwrap_or_default();
+    let is_parameter = |name: &str| parameters.is_some_and(|names| names.contains(&name));
+    let is_text = entries
+        .iter()
+        .all(|(key, _)| TEXT_KEYS.iter().any(|k| key.is(k)) && !is_parameter(&key.text));
+    if is_text {
+        return text(reader, node, scalars).map(ArgumentsPattern::Whole);
+    }
+    let named: Vec<_> = entries
+        .iter()
+        .map(|(key, value)| match parameters {
+            Some(names) if !is_parameter(&key.text) => {
+                let help = did_you_mean(&key.text, names.iter().copied());
+                reader.error(key.mark, format!("the tool has no parameter `{}`", key.text), help);
+                None
+            }
+            _ => Some((key.text.to_string(), text(reader, value, scalars)?)),
+        })
+        .collect();
+    named.into_iter().collect::<Option<_>>().map(ArgumentsPattern::Named)
+}

@@ -1,0 +1,205 @@
+//! One version of the thing under test: a skill's files and those included with it.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::encoding::decode;
+use crate::files::{find, unreadable};
+use crate::native::fixture_paths;
+use crate::skill::{SKILL_FILE, skill_file};
+use crate::{Entry, EntryKind, Files, Problem, Skill, is_suite_file, relative_path};
+
+/// The tool through which an API agent loads an offered skill.
+pub const LOAD_SKILL_TOOL: &str = "load_skill";
+/// The tool through which an API agent reads the skill's other files.
+pub const READ_FILE_TOOL: &str = "read_skill_file";
+
+const MOST_FILES: usize = 10_000;
+const MOST_BYTES: u64 = 256 << 20;
+const DEEPEST: usize = 32;
+/// Agents read these at start, without being asked.
+const STANDING_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
+
+/// Where the thing under test lives.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Subject {
+    /// The skill's folder, or the suite's when there is no skill.
+    pub folder: PathBuf,
+    pub has_skill: bool,
+    pub includes: Vec<PathBuf>,
+}
+
+/// The default is the `no-skill` arm.
+#[derive(Debug, Default)]
+pub struct Version {
+    pub skill: Option<Skill>,
+    /// By path from the subject's folder.
+    files: BTreeMap<String, File>,
+}
+
+#[derive(Clone, Debug)]
+struct File {
+    real: PathBuf,
+    /// `None` for a binary file.
+    text: Option<String>,
+    hash: String,
+    included: bool,
+}
+
+impl Version {
+    /// `None` when the subject is not there at all. An include that is not there is left out,
+    /// since an older version need not have it.
+    pub fn load(files: &dyn Files, subject: &Subject) -> Result<Option<Self>, Vec<Problem>> {
+        let mut walk =
+            Walk { files, subject, found: BTreeMap::new(), fixtures: Vec::new(), seen: 0 };
+        let mut skill = None;
+        if subject.has_skill {
+            let Some(path) = skill_file(files, &subject.folder)? else { return Ok(None) };
+            skill = Some(Skill::load(files, &path)?);
+            walk.visit(&subject.folder, false, &mut Vec::new())?;
+        }
+        for include in &subject.includes {
+            walk.visit(include, true, &mut Vec::new())?;
+        }
+        let files = walk.read()?;
+        Ok((!files.is_empty()).then_some(Self { skill, files }))
+    }
+
+    /// Takes an included file or folder, by its path from the subject's folder, from another version.
+    pub fn borrow_include(&mut self, other: &Self, include: &str) {
+        let files = other.files.iter().filter(|(path, _)| Path::new(path).starts_with(include));
+        self.files.extend(files.map(|(path, file)| (path.clone(), file.clone())));
+    }
+
+    /// The SHA-256 of each file. Text is hashed as UTF-8 with `\n` line ends.
+    pub fn hashes(&self) -> BTreeMap<String, String> {
+        self.files.iter().map(|(path, file)| (path.clone(), file.hash.clone())).collect()
+    }
+
+    /// Where the files really are, with links followed.
+    pub fn real_paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.values().map(|file| file.real.as_path())
+    }
+
+    /// Every text file, by path.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.files.iter().filter_map(|(path, file)| Some((path.as_str(), file.text.as_deref()?)))
+    }
+
+    /// Included text that is in context from the start. With no skill, that is all of it.
+    pub fn standing_texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.texts().filter(|(path, _)| self.is_standing(path))
+    }
+
+    /// Text that the agent reads when it wants to.
+    pub fn references(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.texts().filter(|(path, _)| *path != SKILL_FILE && !self.is_standing(path))
+    }
+
+    fn is_standing(&self, path: &str) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let by_name = STANDING_FILES.iter().any(|standing| standing.eq_ignore_ascii_case(name));
+        self.files.get(path).is_some_and(|file| file.included && (by_name || self.skill.is_none()))
+    }
+}
+
+struct Walk<'a> {
+    files: &'a dyn Files,
+    subject: &'a Subject,
+    found: BTreeMap<PathBuf, (Entry, bool)>,
+    fixtures: Vec<PathBuf>,
+    seen: usize,
+}
+
+impl Walk<'_> {
+    fn visit(
+        &mut self,
+        path: &Path,
+        included: bool,
+        above: &mut Vec<PathBuf>,
+    ) -> Result<(), Problem> {
+        if self.fixtures.iter().any(|fixture| path.starts_with(fixture)) {
+            return Ok(());
+        }
+        let Some(entry) = find(self.files, path)? else { return Ok(()) };
+        self.seen += 1;
+        if self.seen > MOST_FILES || above.len() > DEEPEST {
+            return Err(self.too_large(format!("{MOST_FILES} files, {DEEPEST} folders deep")));
+        }
+        if entry.kind != EntryKind::Folder {
+            self.found.insert(path.to_owned(), (entry, included));
+            return Ok(());
+        }
+        let names = self.files.children(&entry).map_err(|e| unreadable(self.files, path, e))?;
+        let is_run_folder =
+            ["run.json", "trials.jsonl"].iter().all(|f| names.iter().any(|n| n == f));
+        if is_run_folder || above.contains(&entry.real) {
+            return Ok(());
+        }
+        let (suites, others): (Vec<_>, Vec<_>) = names
+            .iter()
+            .filter(|name| !is_litter(name))
+            .map(|n| path.join(n))
+            .partition(|p| is_suite_file(p));
+        for suite in &suites {
+            // Only what lies inside the skill can be mistaken for part of it.
+            let inside = |fixture: &PathBuf| !self.subject.folder.starts_with(fixture);
+            self.fixtures.extend(fixture_paths(self.files, suite).into_iter().filter(inside));
+        }
+        above.push(entry.real);
+        others.iter().try_for_each(|child| self.visit(child, included, above))?;
+        above.pop();
+        Ok(())
+    }
+
+    fn read(&self) -> Result<BTreeMap<String, File>, Problem> {
+        let mut total = 0;
+        let mut files = BTreeMap::new();
+        for (path, (entry, included)) in &self.found {
+            if self.fixtures.iter().any(|fixture| path.starts_with(fixture)) {
+                continue;
+            }
+            if let EntryKind::File { bytes, .. } = entry.kind {
+                total += bytes;
+            }
+            if total > MOST_BYTES {
+                return Err(self.too_large(format!("{} MiB", MOST_BYTES >> 20)));
+            }
+            let bytes = self.files.read(entry).map_err(|e| unreadable(self.files, path, e))?;
+            let text = decode(&bytes).ok();
+            let hash = hex(&Sha256::digest(text.as_ref().map_or(&bytes[..], String::as_bytes)));
+            let mut name = relative_path(&self.subject.folder, path);
+            if name.eq_ignore_ascii_case(SKILL_FILE) {
+                name = SKILL_FILE.to_owned();
+            }
+            files.insert(name, File { real: entry.real.clone(), text, hash, included: *included });
+        }
+        Ok(files)
+    }
+
+    fn too_large(&self, limit: String) -> Problem {
+        let folder = self.files.show(&self.subject.folder);
+        let message =
+            format!("the skill at {folder}, with its includes, is over the limit of {limit}");
+        Problem::error(
+            message,
+            "give the skill a folder of its own, and include only what it needs",
+        )
+    }
+}
+
+/// Hidden files (`.env` above all) and caches are never sent to a model.
+fn is_litter(name: &str) -> bool {
+    name.starts_with('.')
+        || ["__pycache__", "node_modules", "Thumbs.db", crate::CONFIG_FILE].contains(&name)
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02x}");
+        hex
+    })
+}
