@@ -14,6 +14,9 @@ const WIDEST_NAME: usize = 60;
 const NARROWEST_NAME: usize = 20;
 const GAP: usize = 2;
 
+/// Whether it is shown, its title, and its cell for a case.
+type Column<'a> = (bool, &'a str, &'a dyn Fn(&CaseSummary) -> String);
+
 pub(super) fn status(case: &CaseSummary, summary: &Summary) -> (Style, &'static str) {
     match (case.verdict, case.gate) {
         (Verdict::Incomplete, _) => (YELLOW, "open"),
@@ -31,7 +34,7 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
     let has_errors = summary.cases.iter().any(|case| errors(case) > 0);
     let interval_title = format!("{} interval", exact_percent(summary.confidence));
     let none = || "-".to_owned();
-    let columns: [(bool, &str, &dyn Fn(&CaseSummary) -> String); 8] = [
+    let columns: [Column; 8] = [
         (true, "", &|case| status(case, summary).1.to_owned()),
         (true, "case", &|case| plain(&case.name)),
         (true, "broke", &|case| fraction(&case.candidate.rate)),

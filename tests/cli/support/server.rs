@@ -1,0 +1,203 @@
+//! A scripted model on loopback that speaks all three protocols.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::http::{HeaderMap, Response, Uri};
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+
+#[derive(Clone)]
+pub(crate) struct Request {
+    /// In order of arrival, from 0.
+    pub(crate) number: usize,
+    pub(crate) path: String,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Value,
+    /// Counting this one.
+    pub(crate) in_flight: usize,
+}
+
+impl Request {
+    pub(crate) fn has(&self, text: &str) -> bool {
+        self.body.to_string().contains(text)
+    }
+
+    /// How many tool results it carries.
+    pub(crate) fn results(&self) -> usize {
+        let body = self.body.to_string();
+        ["\"tool_result\"", "\"tool_call_id\"", "\"function_call_output\""]
+            .iter()
+            .map(|m| body.matches(m).count())
+            .sum()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Reply {
+    text: String,
+    calls: Vec<(String, String)>,
+    raw: Option<(u16, String)>,
+    headers: Vec<(&'static str, String)>,
+    delay: Duration,
+    arrivals: usize,
+}
+
+impl Reply {
+    /// Every scripted reply reports 90 tokens in and 10 out.
+    pub(crate) fn say(text: &str) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub(crate) fn call(tool: &str, arguments: &str) -> Self {
+        Self::default().and_call(tool, arguments)
+    }
+
+    pub(crate) fn and_call(mut self, tool: &str, arguments: &str) -> Self {
+        self.calls.push((tool.into(), arguments.into()));
+        self
+    }
+
+    pub(crate) fn raw(status: u16, body: impl ToString) -> Self {
+        Self { raw: Some((status, body.to_string())), ..Self::default() }
+    }
+
+    /// An error that may be retried at once.
+    pub(crate) fn error(status: u16, error: Value) -> Self {
+        Self::raw(status, json!({"error": error})).header("retry-after-ms", "0")
+    }
+
+    pub(crate) fn header(mut self, name: &'static str, value: &str) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub(crate) fn after(self, milliseconds: u64) -> Self {
+        Self { delay: Duration::from_millis(milliseconds), ..self }
+    }
+
+    /// Outlasts any test.
+    pub(crate) fn hang() -> Self {
+        Self::default().after(120_000)
+    }
+
+    /// Holds the reply until the server has had so many requests.
+    pub(crate) fn once_arrived(self, arrivals: usize) -> Self {
+        Self { arrivals, ..self }
+    }
+
+    fn body(&self, request: &Request) -> Value {
+        let calls = self
+            .calls
+            .iter()
+            .enumerate()
+            .map(|(i, (name, args))| (format!("id{}_{i}", request.number), name, args));
+        let model = &request.body["model"];
+        let usage = json!({"input_tokens": 90, "output_tokens": 10});
+        if request.path.ends_with("/messages") {
+            let input = |text: &String| serde_json::from_str(text).unwrap_or_else(|_| json!(text));
+            let calls = calls.map(|(id, name, args)| json!({"type": "tool_use", "id": id, "name": name, "input": input(args)}));
+            let content: Value =
+                [json!({"type": "text", "text": self.text})].into_iter().chain(calls).collect();
+            json!({"model": model, "content": content, "stop_reason": "end_turn", "usage": usage})
+        } else if request.path.ends_with("/responses") {
+            let calls = calls.map(|(id, name, args)| json!({"type": "function_call", "call_id": id, "name": name, "arguments": args}));
+            let message = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": self.text}]});
+            let output: Value = [message].into_iter().chain(calls).collect();
+            json!({"model": model, "status": "completed", "error": null, "output": output, "usage": usage})
+        } else {
+            let calls: Value = calls.map(|(id, name, args)| json!({"id": id, "function": {"name": name, "arguments": args}})).collect();
+            let choice = json!({"message": {"content": self.text, "tool_calls": calls}, "finish_reason": "stop"});
+            json!({"model": model, "choices": [choice], "usage": {"prompt_tokens": 90, "completion_tokens": 10}})
+        }
+    }
+}
+
+pub(crate) struct Server {
+    pub(crate) url: String,
+    log: Arc<Mutex<Log>>,
+    arrived: watch::Sender<usize>,
+    runtime: Runtime,
+}
+
+#[derive(Default)]
+struct Log {
+    requests: Vec<Request>,
+    in_flight: usize,
+}
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+impl Server {
+    pub(crate) fn new(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let server = Self { url, log: Arc::default(), arrived: watch::Sender::new(0), runtime };
+        let shared = (Arc::new(script), server.log.clone(), server.arrived.clone());
+        let handler = move |uri: Uri, headers: HeaderMap, body: Bytes| {
+            let (script, log, arrived) = shared.clone();
+            async move {
+                let request = {
+                    let mut log = log.lock().unwrap();
+                    log.in_flight += 1;
+                    let (number, in_flight) = (log.requests.len(), log.in_flight);
+                    let body = serde_json::from_slice(&body).unwrap();
+                    log.requests.push(Request {
+                        number,
+                        path: uri.path().into(),
+                        headers,
+                        body,
+                        in_flight,
+                    });
+                    arrived.send_replace(number + 1);
+                    log.requests[number].clone()
+                };
+                let reply = script(&request);
+                let mut arrivals = arrived.subscribe();
+                let _ = tokio::time::timeout(
+                    PATIENCE,
+                    arrivals.wait_for(|&count| count >= reply.arrivals),
+                )
+                .await;
+                tokio::time::sleep(reply.delay).await;
+                log.lock().unwrap().in_flight -= 1;
+                let (status, body) =
+                    reply.raw.clone().unwrap_or_else(|| (200, reply.body(&request).to_string()));
+                let response = reply
+                    .headers
+                    .iter()
+                    .fold(Response::builder(), |r, (name, value)| r.header(*name, value));
+                response.status(status).body(body).unwrap()
+            }
+        };
+        server
+            .runtime
+            .spawn(axum::serve(listener, axum::Router::new().fallback(handler)).into_future());
+        server
+    }
+
+    pub(crate) fn saying(text: &'static str) -> Self {
+        Self::new(move |_| Reply::say(text))
+    }
+
+    pub(crate) fn requests(&self) -> Vec<Request> {
+        self.log.lock().unwrap().requests.clone()
+    }
+
+    pub(crate) fn wait_for(&self, requests: usize) {
+        let mut arrivals = self.arrived.subscribe();
+        let waiting = async {
+            tokio::time::timeout(PATIENCE, arrivals.wait_for(|&count| count >= requests))
+                .await
+                .is_ok()
+        };
+        assert!(self.runtime.block_on(waiting));
+    }
+}
