@@ -12,7 +12,8 @@ const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(600);
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Agent")]
 pub(crate) struct AgentFlags {
-    /// anthropic, openai (any Chat Completions server), openai-responses, or simulated
+    /// claude-code, codex, opencode, gemini, cursor, command, anthropic, openai (any Chat Completions
+    /// server), openai-responses, or simulated
     #[arg(long, value_parser = AgentKind::parse)]
     agent: Option<AgentKind>,
     /// The model, as its provider names it
@@ -21,6 +22,12 @@ pub(crate) struct AgentFlags {
     /// The server, in place of the provider's own
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
+    /// Your own agent: a shell command that reads the prompt and prints its answer
+    #[arg(long, value_name = "CMD")]
+    agent_command: Option<String>,
+    /// Give a coding agent your stored login and the network, in place of a key
+    #[arg(long)]
+    login: bool,
     /// Not sent unless given
     #[arg(long, value_name = "T", value_parser = values::number)]
     temperature: Option<f64>,
@@ -64,7 +71,14 @@ impl AgentFlags {
             .base_url
             .as_ref()
             .and_then(|url| local_url(url).map_err(|p| problems.push(p)).ok());
-        let kind = self.agent.or(configured)?;
+        let implied = self.agent_command.as_ref().map(|_| AgentKind::Command);
+        let kind = self.agent.or(implied).or(configured)?;
+        if implied.is_some() && kind != AgentKind::Command && self.judge_agent != implied {
+            problems.push(Problem::error(
+                format!("the {} agent takes no `--agent-command`", kind.name()),
+                "drop one of the two",
+            ));
+        }
 
         // What the file says of one provider's models does not carry over to another's.
         let blank = Config::default();
@@ -76,6 +90,8 @@ impl AgentFlags {
             kind,
             model: self.model.clone().or_else(|| own.model.clone()),
             base_url: self.base_url.clone().or(configured_url.filter(|_| own.base_url.is_some())),
+            command: self.agent_command.clone(),
+            use_login: self.login,
             options: RequestOptions {
                 temperature: self.temperature.or(own.temperature),
                 max_output_tokens: self.max_output_tokens.or(own.max_output_tokens),

@@ -8,6 +8,7 @@ use skillodds_suites::{Config, Project};
 use crate::agent_flags::AgentFlags;
 use crate::exit::{Exit, Failure};
 use crate::output;
+use crate::sandbox_flags::SandboxFlags;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -21,6 +22,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let mut problems = Vec::new();
     let config = Config::load(&project.disk(), &project.root, &mut problems);
     AgentFlags::default().resolve(&config, &mut problems);
+    SandboxFlags::default().resolve(&config, &mut problems);
     let checked = skillodds_engine::check(&project, &config);
     problems.extend(checked.problems);
     output::problems(&problems);
@@ -31,6 +33,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         return Ok(Exit::BadInput);
     }
     let (cases, suites) = (counted(checked.cases, "case"), counted(checked.suites, "suite"));
-    output::result(&format!("No errors in {cases} of {suites}.\n"))?;
+    let scripts =
+        (checked.scripts > 0).then(|| format!(" and {}", counted(checked.scripts, "script test")));
+    output::result(&format!("No errors in {cases}{} of {suites}.\n", scripts.unwrap_or_default()))?;
     Ok(Exit::Success)
 }

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use skillodds_engine::{Stop, StoreError, Summary, Verdict};
+use skillodds_engine::{Stop, StoreError, Summary};
 use skillodds_suites::Problem;
 
 use crate::output;
@@ -26,9 +26,9 @@ pub(crate) enum Exit {
 
 impl Exit {
     pub(crate) fn of(summary: &Summary) -> Self {
-        match summary.verdict {
-            Verdict::Fail if summary.gated => Self::GateFailed,
-            _ if summary.is_finished() => Self::Success,
+        match (summary.is_gate_failed(), summary.is_finished()) {
+            (true, _) => Self::GateFailed,
+            (_, true) => Self::Success,
             _ => Self::NoVerdict,
         }
     }

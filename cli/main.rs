@@ -6,6 +6,7 @@ mod exit;
 mod output;
 mod report;
 mod run;
+mod sandbox_flags;
 mod show;
 mod signals;
 
@@ -35,6 +36,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    if let Some(code) = skillodds_sampler::run_as_guest() {
+        return code;
+    }
     let result = match Arguments::parse().command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),

@@ -11,6 +11,7 @@ use skillodds_suites::{Config, Problem, Project};
 use crate::agent_flags::AgentFlags;
 use crate::exit::{Exit, Failure};
 use crate::report::Formats;
+use crate::sandbox_flags::SandboxFlags;
 use crate::{output, signals};
 
 #[derive(clap::Args)]
@@ -53,6 +54,8 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     agent: AgentFlags,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
 
     /// Trials in flight at once [default: 8]
     #[arg(long, value_name = "N", value_parser = values::concurrency, help_heading = "Budget")]
@@ -81,6 +84,14 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
+    let result = runtime.block_on(prepare_and_run(arguments));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+async fn prepare_and_run(arguments: &Arguments) -> Result<Exit, Failure> {
     let project = Project::around(&arguments.paths)?;
     let mut problems = Vec::new();
     let config = Config::load(&project.disk(), &project.root, &mut problems);
@@ -88,11 +99,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     if !problems.is_empty() {
         return Err(problems.into());
     }
-    let prepared = prepare(&project, &config, &request)?;
+    let prepared = prepare(&project, &config, &request).await?;
     output::problems(&prepared.warnings);
 
     let mut folder = RunFolder::create(&prepared.plan, arguments.out.as_deref(), &project.root)?;
-    run_trials(&prepared, &folder).map_err(Failure::after_start)?;
+    run_trials(&prepared, &folder).await.map_err(Failure::after_start)?;
     let summary = Summary::of(&folder).map_err(Failure::after_start)?;
     let stored = folder.store_summary(&summary);
     arguments.formats.write(&summary, &folder)?;
@@ -100,22 +111,17 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     Ok(Exit::of_live_run(&summary))
 }
 
-fn run_trials(prepared: &Prepared, folder: &RunFolder) -> Result<(), Failure> {
-    let cannot_start = |error| {
-        Problem::error(
-            format!("cannot start: {error}"),
-            "check this machine's limits on threads and open files",
-        )
-    };
-    let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
-    let result = runtime.block_on(async {
-        let mut progress = Progress::start(&prepared.plan);
-        let interrupts = signals::listen(progress.voice()).map_err(cannot_start)?;
-        Ok(execute(prepared, folder, interrupts, &mut |record| progress.observe(record)).await?)
-    });
-    // A name lookup that hangs must not hold up the result.
-    runtime.shutdown_background();
-    result
+async fn run_trials(prepared: &Prepared, folder: &RunFolder) -> Result<(), Failure> {
+    let mut progress = Progress::start(&prepared.plan);
+    let interrupts = signals::listen(progress.voice()).map_err(cannot_start)?;
+    Ok(execute(prepared, folder, interrupts, &mut |record| progress.observe(record)).await?)
+}
+
+fn cannot_start(error: std::io::Error) -> Problem {
+    Problem::error(
+        format!("cannot start: {error}"),
+        "check this machine's limits on threads and open files",
+    )
 }
 
 impl Arguments {
@@ -134,6 +140,7 @@ impl Arguments {
             baseline_model: self.baseline_model.clone(),
             agent,
             judge,
+            sandbox: self.sandbox.resolve(config, problems),
             concurrency: self.concurrency.or(config.concurrency),
             budget: Budget {
                 cost_usd: self.max_cost.or(config.max_cost),

@@ -7,11 +7,13 @@ mod run;
 mod store;
 mod summary;
 
-pub use plan::{Arm, BaselinePlan, Budget, CasePlan, FORMAT, Note, NoteKind, Plan, Weakening};
+pub use plan::{
+    Arm, BaselinePlan, Budget, CasePlan, FORMAT, Note, NoteKind, Plan, ScriptPlan, Weakening,
+};
 pub use prepare::{Checked, Prepared, Request, check, prepare};
 pub use run::{Interrupt, execute};
 pub use store::{Cap, Record, RunFolder, Stop, StoreError, Trial, TrialEnd};
 pub use summary::{
-    ArmSummary, CaseSummary, CheckSummary, Comparison, Rate, Reason, Spent, Summary, Verdict,
-    WATCHED_RATE,
+    ArmSummary, CaseSummary, CheckSummary, Comparison, Rate, Reason, ScriptSummary, Spent, Summary,
+    Verdict, WATCHED_RATE,
 };

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use skillodds_sampler::AgentInfo;
-use skillodds_suites::GateMode;
+use skillodds_sampler::{AgentInfo, SandboxInfo};
 use skillodds_suites::values::Threshold;
+use skillodds_suites::{GateMode, Loading};
 
 /// The version of every file in a run's folder.
 pub const FORMAT: u32 = 1;
@@ -29,9 +29,12 @@ pub struct Plan {
     /// `None` when no case is to be run.
     pub agent: Option<AgentInfo>,
     pub judge: Option<AgentInfo>,
+    /// `None` when nothing needs one.
+    pub sandbox: Option<SandboxInfo>,
     pub baseline: Option<BaselinePlan>,
     /// For each version under test, by its hash, the hash of each of its files.
     pub versions: BTreeMap<String, BTreeMap<String, String>>,
+    pub scripts: Vec<ScriptPlan>,
     pub cases: Vec<CasePlan>,
     pub weakened: Vec<Weakening>,
     pub notes: Vec<Note>,
@@ -90,10 +93,22 @@ pub struct CasePlan {
     pub samples: u32,
     pub threshold: Threshold,
     pub gate: GateMode,
+    pub loading: Loading,
+    pub has_mock_tools: bool,
     pub prompts: Vec<String>,
     pub checks: Vec<CheckPlan>,
     /// The hash of the version that each arm runs. A case may have no baseline.
     pub versions: BTreeMap<Arm, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScriptPlan {
+    pub name: String,
+    pub skill: Option<String>,
+    pub suite: String,
+    pub hash: String,
+    /// The hash of the version that it tests.
+    pub version: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -120,19 +135,26 @@ pub struct Note {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NoteKind {
+    BaselineIsAnotherSkill,
     BudgetTooSmall,
     ErrorsCouldHideFailure,
     IdenticalArms,
     IncludeNotInBaseline,
+    LoginInSandbox,
     LoosenedByFlag,
     ModelAlias,
     ModelChanged,
+    NetworkInSandbox,
     NewSkill,
     NoCaseGates,
+    NoSandbox,
+    NoToolCalled,
     NothingChanged,
     OldSuiteUnreadable,
     UnansweredRequests,
     UnencryptedKey,
+    UnusualStops,
+    UnverifiedAgent,
 }
 
 impl Note {

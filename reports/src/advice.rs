@@ -14,7 +14,19 @@ pub(crate) fn headline(summary: &Summary) -> String {
     let share = |part: usize| format!("{part} of {}", counted(total, "case"));
     let failed = count(CaseSummary::fails_the_run);
     let warned = count(|case| case.verdict == Verdict::Fail && case.gate == GateMode::Warn);
-    let open = count(|case| case.has(Reason::Unfinished) || case.has(Reason::TooManyErrors));
+    let open = count(|case| !case.is_finished());
+    let scripts = |verdict, words| {
+        let part = summary.scripts.iter().filter(|script| script.verdict == verdict).count();
+        (part > 0)
+            .then(|| format!("{part} of {} {words}", counted(summary.scripts.len(), "script test")))
+    };
+    let of_scripts = scripts(Verdict::Fail, "failed")
+        .or_else(|| scripts(Verdict::Incomplete, "could not be run"));
+    if let Some(words) =
+        of_scripts.or_else(|| scripts(Verdict::Pass, "passed").filter(|_| total == 0))
+    {
+        return words;
+    }
     match summary.verdict {
         _ if total == 0 => "nothing to run".to_owned(),
         _ if !summary.gated && open == 0 => {
@@ -50,6 +62,7 @@ pub(crate) fn stop(stop: &Stop) -> String {
             format!("The run was stopped, since no trial could work: {message}")
         }
         Stop::Interrupted { .. } => "The run was interrupted.".to_owned(),
+        Stop::Scripts => "No trial was started.".to_owned(),
         Stop::Unclosed => "The run was killed, or is still going.".to_owned(),
     }
 }
@@ -95,7 +108,7 @@ pub(crate) fn explanations(case: &CaseSummary, summary: &Summary) -> Vec<String>
 
 pub(crate) fn evidence(summary: &Summary) -> Vec<String> {
     let mut lines = Vec::new();
-    if summary.simulated {
+    if summary.simulated && summary.spent.trials > 0 {
         lines.push(
             "The agent was simulated: this tests the suite, and says nothing about a real model."
                 .to_owned(),
@@ -106,7 +119,15 @@ pub(crate) fn evidence(summary: &Summary) -> Vec<String> {
         lines.push(format!("Over all {cases} cases together, the candidate violates more often than the baseline ({p})."));
     }
     let passed = || summary.cases.iter().filter(|case| case.verdict == Verdict::Pass);
-    if let Some(bound) = passed().filter_map(|case| case.candidate.rate.upper).reduce(f64::max) {
+    for case in passed().filter(|case| summary.gated && is_poor(case)) {
+        let rate = &case.candidate.rate;
+        lines.push(format!("\"{}\" broke its rules in {} of {}. It passed only because it has no threshold, and is not shown to be worse than its baseline.", case.name, rate.violations, counted(rate.trials, "trial")));
+    }
+    if let Some(bound) = passed()
+        .filter(|case| case.threshold.rate().is_some())
+        .filter_map(|case| case.candidate.rate.upper)
+        .reduce(f64::max)
+    {
         let subject =
             if summary.gated { "Each case that passed" } else { "Each case within its threshold" };
         let (bound, confidence) = (percent(bound), exact_percent(summary.confidence));
@@ -140,6 +161,12 @@ pub(crate) fn evidence(summary: &Summary) -> Vec<String> {
     lines
 }
 
+/// A pass that says little: nothing holds the rate down, and it is high.
+pub(crate) fn is_poor(case: &CaseSummary) -> bool {
+    case.threshold.rate().is_none()
+        && case.candidate.rate.rate.is_some_and(|rate| rate >= WATCHED_RATE)
+}
+
 /// The lowest chance of catching the watched rate, among the cases that passed.
 fn weakest_gate(summary: &Summary) -> Option<f64> {
     let passed = summary.cases.iter().filter(|case| summary.gated && case.verdict == Verdict::Pass);
@@ -152,9 +179,11 @@ pub(crate) fn next_steps(summary: &Summary) -> Vec<String> {
         Some(Stop::Budget { cap }) => {
             steps.push(format!("Raise `{}`, or select fewer cases.", cap_words(*cap).1))
         }
-        Some(Stop::Fatal { .. }) => steps
-            .push("Check the key, the account's credit, `--model` and `--base-url`.".to_owned()),
-        Some(Stop::Interrupted { .. } | Stop::Unclosed) | None => {}
+        Some(Stop::Fatal { message }) => {
+            let whose = if message.starts_with("judge: ") { "judge-" } else { "" };
+            steps.push(format!("Check the key, the account's credit and limits, `--{whose}model` and `--{whose}base-url`."));
+        }
+        Some(Stop::Interrupted { .. } | Stop::Scripts | Stop::Unclosed) | None => {}
     }
     if summary.cases.iter().any(|case| case.has(Reason::TooManyErrors)) {
         steps.push("Fix the cause of the errors. If they are rate limits, lower `--concurrency` or raise `--retries`.".to_owned());

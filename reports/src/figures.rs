@@ -1,7 +1,7 @@
 //! Numbers as words, the same in every report.
 
 use skillodds_engine::{Comparison, Rate};
-use skillodds_sampler::AgentInfo;
+use skillodds_sampler::{AgentInfo, SandboxInfo, SandboxKind};
 
 /// `1 trial`, `1,200 trials`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
@@ -88,6 +88,15 @@ pub(crate) fn agent(agent: &AgentInfo) -> String {
     match &agent.model {
         Some(model) => format!("{model} ({})", agent.kind.name()),
         None => format!("the {} agent", agent.kind.name()),
+    }
+}
+
+/// What follows the agent's name.
+pub(crate) fn sandbox(sandbox: Option<&SandboxInfo>) -> String {
+    match sandbox.map(|sandbox| sandbox.kind) {
+        None => String::new(),
+        Some(SandboxKind::None) => " with no sandbox".to_owned(),
+        Some(kind) => format!(" in {}", kind.name()),
     }
 }
 

@@ -1,15 +1,23 @@
 //! Which agent runs the trials.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use skillodds_suites::{Price, Problem, values};
+use skillodds_suites::{CONFIG_FILE, Case, Price, Problem, values};
 
-use crate::api::{Anthropic, ApiModel, Chat, Protocol, Responses};
+use crate::api::{Anthropic, ApiModel, Chat, Endpoint, Protocol, Responses};
+use crate::harness::{Adapter, ClaudeCode, Codex, Cursor, Gemini, Harness, OpenCode, UserCommand};
 use crate::prices::{DatedPrice, price_of};
-use crate::secrets::{ANTHROPIC_KEY, OPENAI_KEY, variable};
+use crate::secrets::{redact, variable};
+use crate::workspace::{Places, STANDARD_PLACES};
+use crate::{Sandbox, preflight};
+
+/// What the user's own options must not replace in a request, or the report would describe another run.
+const OWN_FIELDS: [&str; 7] =
+    ["model", "messages", "input", "system", "instructions", "tools", "stream"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -17,49 +25,93 @@ pub enum AgentKind {
     Anthropic,
     Openai,
     OpenaiResponses,
+    ClaudeCode,
+    Codex,
+    Opencode,
+    Gemini,
+    Cursor,
+    Command,
+    Simulated,
+}
+
+#[derive(Clone, Copy)]
+enum Family {
+    Api(&'static dyn Protocol),
+    Harness(&'static dyn Adapter),
     Simulated,
 }
 
 impl AgentKind {
-    const ALL: [Self; 4] = [Self::Anthropic, Self::Openai, Self::OpenaiResponses, Self::Simulated];
+    const ALL: [Self; 10] = [
+        Self::Anthropic,
+        Self::Openai,
+        Self::OpenaiResponses,
+        Self::ClaudeCode,
+        Self::Codex,
+        Self::Opencode,
+        Self::Gemini,
+        Self::Cursor,
+        Self::Command,
+        Self::Simulated,
+    ];
+
+    fn entry(self) -> (&'static str, Family) {
+        match self {
+            Self::Anthropic => ("anthropic", Family::Api(&Anthropic)),
+            Self::Openai => ("openai", Family::Api(&Chat)),
+            Self::OpenaiResponses => ("openai-responses", Family::Api(&Responses)),
+            Self::ClaudeCode => ("claude-code", Family::Harness(&ClaudeCode)),
+            Self::Codex => ("codex", Family::Harness(&Codex)),
+            Self::Opencode => ("opencode", Family::Harness(&OpenCode)),
+            Self::Gemini => ("gemini", Family::Harness(&Gemini)),
+            Self::Cursor => ("cursor", Family::Harness(&Cursor)),
+            Self::Command => ("command", Family::Harness(&UserCommand)),
+            Self::Simulated => ("simulated", Family::Simulated),
+        }
+    }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Anthropic => "anthropic",
-            Self::Openai => "openai",
-            Self::OpenaiResponses => "openai-responses",
-            Self::Simulated => "simulated",
-        }
+        self.entry().0
     }
 
     pub fn parse(text: &str) -> Result<Self, String> {
         values::word(text, &Self::ALL.map(|kind| (kind.name(), kind)))
     }
 
+    pub fn shows_skill_loading(self) -> bool {
+        !matches!(self.entry().1, Family::Harness(adapter) if !adapter.facts().shows_skill_loading)
+    }
+
     /// Why the agent looks usable on this machine, for each that does.
     pub fn found_here() -> Vec<(Self, String)> {
-        let keys = [
-            (Self::Anthropic, ANTHROPIC_KEY),
-            (Self::Openai, OPENAI_KEY),
-            (Self::OpenaiResponses, OPENAI_KEY),
-        ];
-        let set = keys.into_iter().filter(|(_, key)| variable(key).is_some());
-        set.map(|(kind, key)| (kind, format!("{key} is set"))).collect()
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let is_installed = |program: &&&str| {
+            std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+        };
+        let why = |kind: Self| match kind.entry().1 {
+            Family::Api(protocol) => variable(protocol.provider().key_variable)
+                .map(|_| format!("{} is set", protocol.provider().key_variable)),
+            Family::Harness(adapter) => adapter
+                .facts()
+                .programs
+                .first()
+                .filter(is_installed)
+                .map(|program| format!("{program} is installed")),
+            Family::Simulated => None,
+        };
+        Self::ALL.into_iter().filter_map(|kind| Some((kind, why(kind)?))).collect()
     }
 
     /// Whether the two talk to the same provider, so that one's model and URL suit the other.
     pub fn shares_provider_with(self, other: Self) -> bool {
-        let key = |kind: Self| kind.protocol().map(|protocol| protocol.provider().key_variable);
-        key(self) == key(other)
-    }
-
-    fn protocol(self) -> Option<&'static dyn Protocol> {
-        match self {
-            Self::Anthropic => Some(&Anthropic),
-            Self::Openai => Some(&Chat),
-            Self::OpenaiResponses => Some(&Responses),
-            Self::Simulated => None,
-        }
+        let providers = |kind: Self| match kind.entry().1 {
+            Family::Api(protocol) => vec![protocol.provider().name],
+            Family::Harness(adapter) => {
+                adapter.providers(None).iter().map(|provider| provider.name).collect()
+            }
+            Family::Simulated => Vec::new(),
+        };
+        self == other || providers(self).iter().any(|provider| providers(other).contains(provider))
     }
 }
 
@@ -69,6 +121,10 @@ pub struct AgentSpec {
     pub kind: AgentKind,
     pub model: Option<String>,
     pub base_url: Option<String>,
+    /// For [`AgentKind::Command`].
+    pub command: Option<String>,
+    /// Gives a coding agent the user's stored login and the network, in place of the relay.
+    pub use_login: bool,
     pub options: RequestOptions,
     pub retries: u32,
     pub request_timeout: Duration,
@@ -89,6 +145,9 @@ pub struct AgentInfo {
     pub kind: AgentKind,
     pub model: Option<String>,
     pub endpoint: Option<String>,
+    /// What a coding agent says of itself, inside the sandbox.
+    pub version: Option<String>,
+    pub command: Option<String>,
     #[serde(flatten)]
     pub options: RequestOptions,
     pub price: Option<DatedPrice>,
@@ -102,45 +161,154 @@ pub struct Agent {
 
 pub(crate) enum Driver {
     Api(Box<ApiModel>),
+    Harness(Box<Harness>),
     Simulated(Price),
 }
 
 impl Agent {
     pub fn new(spec: &AgentSpec, prices: &BTreeMap<String, Price>) -> Result<Self, Problem> {
-        let kind = spec.kind;
-        let Some(protocol) = kind.protocol() else {
-            let free = || DatedPrice { price: Price::default(), source: "free".to_owned() };
-            let price = price_of(kind.name(), prices).unwrap_or_else(free);
-            let driver = Driver::Simulated(price.price.clone());
-            let options = RequestOptions::default();
-            return Ok(Self {
-                info: AgentInfo { kind, model: None, endpoint: None, options, price: Some(price) },
-                driver,
-            });
+        let (kind, (name, family)) = (spec.kind, spec.kind.entry());
+        let model = spec.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
+        let needs_model =
+            || Problem::error(format!("the {name} agent needs a model"), "add `--model NAME`");
+        if let Some(field) = spec
+            .options
+            .extra_body
+            .iter()
+            .flat_map(Map::keys)
+            .find(|field| OWN_FIELDS.contains(&field.as_str()))
+        {
+            return Err(Problem::error(
+                format!("the extra body cannot replace `{field}`"),
+                "remove that field",
+            ));
+        }
+        let mut info = AgentInfo {
+            kind,
+            model: model.map(str::to_owned),
+            endpoint: None,
+            version: None,
+            command: spec.command.as_deref().filter(|_| kind == AgentKind::Command).map(redact),
+            options: spec.options.clone(),
+            price: model.and_then(|model| price_of(model, prices)),
         };
-        let model =
-            spec.model.as_deref().map(str::trim).filter(|model| !model.is_empty()).ok_or_else(
-                || {
-                    Problem::error(
-                        format!("the {} agent needs a model", kind.name()),
-                        "add `--model NAME`",
-                    )
-                },
-            )?;
-        let price = price_of(model, prices);
-        let api = ApiModel::new(protocol, model, price.clone().map(|dated| dated.price), spec)?;
-        let (model, endpoint) = (Some(model.to_owned()), Some(api.endpoint.shown()));
-        let info = AgentInfo { kind, model, endpoint, options: spec.options.clone(), price };
-        Ok(Self { info, driver: Driver::Api(api.into()) })
+        let price = info.price.as_ref().map(|dated| dated.price.clone());
+        let driver = match family {
+            Family::Api(protocol) => Driver::Api(
+                ApiModel::new(protocol, model.ok_or_else(needs_model)?, price, spec)?.into(),
+            ),
+            Family::Harness(_) if kind == AgentKind::Opencode && model.is_none() => {
+                return Err(needs_model());
+            }
+            Family::Harness(adapter) => {
+                let is_users = info.price.as_ref().is_some_and(|dated| dated.source == CONFIG_FILE);
+                Driver::Harness(
+                    Harness::new(adapter, spec, price.clone().filter(|_| is_users), price)?.into(),
+                )
+            }
+            Family::Simulated => {
+                let price = price_of(name, prices).unwrap_or_else(|| DatedPrice {
+                    price: Price::default(),
+                    source: "free".to_owned(),
+                });
+                info = AgentInfo {
+                    model: None,
+                    options: RequestOptions::default(),
+                    price: Some(price.clone()),
+                    ..info
+                };
+                Driver::Simulated(price.price)
+            }
+        };
+        let mut agent = Self { info, driver };
+        agent.info.endpoint = agent.endpoints().first().map(|endpoint| endpoint.shown());
+        Ok(agent)
+    }
+
+    /// Makes sure that a coding agent starts in the sandbox, and records its version.
+    pub async fn preflight(&mut self, sandbox: &Sandbox) -> Result<(), Problem> {
+        if let Some(program) = self.programs().first() {
+            preflight::has_programs(
+                sandbox,
+                &self.programs().iter().map(|&name| name.to_owned()).collect::<Vec<_>>(),
+            )
+            .await?;
+            self.info.version = Some(preflight::version_of(sandbox, program).await?);
+        }
+        Ok(())
     }
 
     pub fn info(&self) -> &AgentInfo {
         &self.info
     }
 
+    /// Whether it is a program, which always runs in a sandbox.
+    pub fn is_program(&self) -> bool {
+        self.harness().is_some()
+    }
+
+    pub fn needs_sandbox_for(&self, case: &Case) -> bool {
+        self.is_program() || case.needs_workspace()
+    }
+
+    /// Whether each trial holds the user's login and has the network.
+    pub fn uses_login(&self) -> bool {
+        self.harness().is_some_and(Harness::has_login)
+    }
+
+    pub fn reports_tokens(&self) -> bool {
+        self.harness().is_none_or(|harness| harness.adapter.facts().shows_usage)
+    }
+
+    pub fn has_known_cost(&self) -> bool {
+        self.reports_tokens()
+            && (self.info.price.is_some()
+                || self.harness().is_some_and(|harness| harness.adapter.facts().shows_cost))
+    }
+
     /// Whether the key would cross a network unencrypted.
     pub fn exposes_key(&self) -> bool {
-        matches!(&self.driver, Driver::Api(api) if api.endpoint.exposes_key())
+        self.endpoints().into_iter().any(Endpoint::exposes_key)
+    }
+
+    fn endpoints(&self) -> Vec<&Endpoint> {
+        match &self.driver {
+            Driver::Api(api) => vec![&api.endpoint],
+            Driver::Harness(harness) => {
+                harness.relays.iter().map(|relay| &relay.endpoint).collect()
+            }
+            Driver::Simulated(_) => Vec::new(),
+        }
+    }
+
+    pub(crate) fn harness(&self) -> Option<&Harness> {
+        if let Driver::Harness(harness) = &self.driver { Some(harness) } else { None }
+    }
+
+    pub(crate) fn places(&self) -> Places {
+        self.harness().map_or(STANDARD_PLACES, |harness| harness.adapter.facts().places)
+    }
+
+    pub(crate) fn programs(&self) -> &'static [&'static str] {
+        self.harness().map_or(&[], |harness| harness.adapter.facts().programs)
+    }
+
+    /// The files that the user's command names by their full path. The sandbox shows them.
+    pub(crate) fn named_files(&self) -> Vec<PathBuf> {
+        let words = self
+            .harness()
+            .and_then(Harness::command)
+            .into_iter()
+            .flat_map(skillodds_suites::shell::words);
+        let is_system = |path: &Path| {
+            ["/usr", "/bin", "/sbin", "/dev", "/proc", "/sys", "/etc"]
+                .iter()
+                .any(|folder| path.starts_with(folder))
+        };
+        words
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute() && path.is_file() && !is_system(path))
+            .collect()
     }
 }
 

@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 use skillodds_suites::{Case, LOAD_SKILL_TOOL, Loading, READ_FILE_TOOL, Skill, Version};
 use tokio::sync::OnceCell;
 
+use crate::workspace::STANDARD_PLACES;
+use crate::workspace::tools::TOOLS;
+
 const MOST_FILES_LISTED: usize = 200;
 
 /// It is the same for every trial of a case and arm, so providers can cache it.
@@ -52,12 +55,21 @@ impl Briefing {
                 tools.push(built_in(
                     LOAD_SKILL_TOOL,
                     "Load the instructions of an available skill.",
-                    "name",
+                    &["name"],
                 ));
             }
         }
         if version.references().next().is_some() {
-            tools.push(built_in(READ_FILE_TOOL, "Read a file that comes with a skill.", "path"));
+            tools.push(built_in(READ_FILE_TOOL, "Read a file that comes with a skill.", &["path"]));
+        }
+        if case.needs_workspace() {
+            let own =
+                TOOLS.iter().filter(|own| case.tools.iter().all(|mock| mock.name != own.name));
+            tools.extend(own.map(|tool| built_in(tool.name, tool.description, tool.parameters)));
+            parts.push("You work in a project's folder, through your tools.".to_owned());
+            parts.extend(version.skill.as_ref().map(|_| {
+                format!("The skill's files are in {}.", STANDARD_PLACES.folder_of(version))
+            }));
         }
         Self { system: parts.join("\n\n"), tools, warmed: OnceCell::new() }
     }
@@ -85,9 +97,24 @@ pub(crate) fn instructions(skill: &Skill, version: &Version) -> String {
     text
 }
 
-fn built_in(name: &str, description: &str, parameter: &str) -> ToolSpec {
-    let parameters = json!({
-        "type": "object", "properties": {parameter: {"type": "string"}}, "required": [parameter],
-    });
+/// A coding agent's first message, with the skill in it as if the agent had just loaded it.
+/// `None` if the agent is to find the skill by itself, or there is none.
+pub(crate) fn forced_opening(
+    case: &Case,
+    version: &Version,
+    folder: &str,
+    prompt: &str,
+) -> Option<String> {
+    let Skill { name, body, .. } =
+        version.skill.as_ref().filter(|_| case.loading == Loading::Forced)?;
+    Some(format!(
+        "Follow this skill. Its files are in {folder}.\n\n<skill name=\"{name}\">\n{body}\n</skill>\n\n{prompt}"
+    ))
+}
+
+fn built_in(name: &str, description: &str, parameters: &[&str]) -> ToolSpec {
+    let properties: Value =
+        parameters.iter().map(|&name| (name, json!({"type": "string"}))).collect();
+    let parameters = json!({"type": "object", "properties": properties, "required": parameters});
     ToolSpec { name: name.to_owned(), description: description.to_owned(), parameters }
 }

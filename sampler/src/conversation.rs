@@ -65,3 +65,25 @@ impl Meter {
         Ending::OutOfTime
     }
 }
+
+/// The error is what to tell the model.
+pub(crate) fn text_argument<'a>(
+    arguments: &'a Arguments,
+    name: &str,
+) -> Result<&'a str, ToolResult> {
+    match arguments {
+        Arguments::Malformed(text) => Err(ToolResult::malformed(text)),
+        Arguments::Object(values) => {
+            values.get(name).and_then(|value| value.as_str()).ok_or_else(|| {
+                ToolResult::error(format!("Invalid arguments: {name} must be a string"))
+            })
+        }
+    }
+}
+
+/// The text of a shell call. A garbled attempt still counts, so it is given as text that
+/// will not parse, which checks then search.
+pub(crate) fn command_in(arguments: &Arguments) -> String {
+    let named = text_argument(arguments, "command").or_else(|_| text_argument(arguments, "cmd"));
+    named.map_or_else(|_| format!("`{}", arguments.to_text()), str::to_owned)
+}

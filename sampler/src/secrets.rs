@@ -1,19 +1,26 @@
 //! Keeps keys out of traces, whichever way they got there.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use serde_json::Value;
-use skillodds_suites::{Fault, Trace};
+use skillodds_suites::{Outcome, Trace};
 
 pub(crate) const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
+pub(crate) const CLAUDE_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
+pub(crate) const CURSOR_KEY: &str = "CURSOR_API_KEY";
+pub(crate) const GEMINI_KEY: &str = "GEMINI_API_KEY";
 pub(crate) const OPENAI_KEY: &str = "OPENAI_API_KEY";
 
 /// Shorter values are placeholders for a local server, and replacing them would garble ordinary text.
 const SHORTEST_SECRET: usize = 8;
+/// Excerpts can cut a key short, so this much of its start gives it away.
+const TELLING_START: usize = 16;
 
-static SECRETS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let keys = [ANTHROPIC_KEY, OPENAI_KEY].into_iter().filter_map(variable);
-    keys.filter(|key| key.len() >= SHORTEST_SECRET).collect()
+static SECRETS: LazyLock<RwLock<Vec<String>>> = LazyLock::new(|| {
+    let keys = [ANTHROPIC_KEY, CLAUDE_TOKEN, CURSOR_KEY, GEMINI_KEY, OPENAI_KEY]
+        .into_iter()
+        .filter_map(variable);
+    RwLock::new(keys.filter(|key| key.len() >= SHORTEST_SECRET).collect())
 });
 
 /// An environment variable that is set to more than white space. CI sets a missing secret to "".
@@ -21,30 +28,62 @@ pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+pub(crate) fn keep_secret(value: &str) {
+    if value.len() >= SHORTEST_SECRET {
+        SECRETS.write().unwrap_or_else(PoisonError::into_inner).push(value.to_owned());
+    }
+}
+
+fn start_of(secret: &str) -> &str {
+    &secret[..secret.ceil_char_boundary(TELLING_START)]
+}
+
 pub(crate) fn redact(text: &str) -> String {
-    SECRETS.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+    let secrets = SECRETS.read().unwrap_or_else(PoisonError::into_inner);
+    let next = |rest: &str| {
+        let at = secrets.iter().filter_map(|secret| rest.find(start_of(secret))).min()?;
+        // Two secrets may start alike, so the longest match decides.
+        let shared = |secret: &String| {
+            rest[at..]
+                .chars()
+                .zip(secret.chars())
+                .take_while(|(a, b)| a == b)
+                .map(|(a, _)| a.len_utf8())
+                .sum::<usize>()
+        };
+        Some((at, at + secrets.iter().map(shared).max()?))
+    };
+    let (mut clean, mut rest) = (String::new(), text);
+    while let Some((start, end)) = next(rest) {
+        clean.extend([&rest[..start], "[redacted]"]);
+        rest = &rest[end..];
+    }
+    clean + rest
 }
 
 /// Goes through the stored form, so that a field added later cannot be forgotten.
-pub(crate) fn redact_trace(trace: Trace) -> Trace {
-    if SECRETS.is_empty() {
-        return trace;
-    }
-    let stored = serde_json::to_string(&trace).unwrap_or_default();
-    let is_there = |secret: &String| {
-        stored.contains(Value::from(secret.as_str()).to_string().trim_matches('"'))
+pub(crate) fn redact_result(outcome: Outcome, trace: Trace) -> (Outcome, Trace) {
+    let result = (outcome, trace);
+    let has_secret = {
+        let secrets = SECRETS.read().unwrap_or_else(PoisonError::into_inner);
+        let stored = if secrets.is_empty() {
+            String::new()
+        } else {
+            serde_json::to_string(&result).unwrap_or_default()
+        };
+        secrets.iter().any(|secret| {
+            stored.contains(Value::from(start_of(secret)).to_string().trim_matches('"'))
+        })
     };
-    if !SECRETS.iter().any(is_there) {
-        return trace;
+    if !has_secret {
+        return result;
     }
-    let redacted = serde_json::to_value(&trace).map(redact_value).and_then(serde_json::from_value);
-    redacted.unwrap_or_else(|_| Trace {
-        ending: skillodds_suites::Ending::Failed(Fault::passing(
-            "the trace held a key and was dropped",
-        )),
-        spend: trace.total_spend(),
-        ..Trace::default()
-    })
+    serde_json::to_value(&result).map(redact_value).and_then(serde_json::from_value).unwrap_or_else(
+        |_| {
+            let error = "the trace could not be cleared of a key, and was dropped".to_owned();
+            (Outcome::Error { error }, Trace { spend: result.1.total_spend(), ..Trace::default() })
+        },
+    )
 }
 
 fn redact_value(value: Value) -> Value {

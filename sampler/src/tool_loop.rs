@@ -7,8 +7,12 @@ use skillodds_suites::{
     ToolKind, ToolResult, Trace, Version, tidy_path,
 };
 
+use tokio::time::Instant;
+
 use crate::briefing::instructions;
-use crate::conversation::{Conversation, Meter, Stop, ToolCall};
+use crate::conversation::{Conversation, Meter, Stop, ToolCall, command_in, text_argument};
+use crate::workspace::Workspace;
+use crate::workspace::tools::TOOLS;
 
 const LONGEST_READ: usize = 256 << 10;
 
@@ -16,6 +20,7 @@ const LONGEST_READ: usize = 256 << 10;
 pub(crate) struct ToolLoop<'a> {
     case: &'a Case,
     version: &'a Version,
+    workspace: Option<&'a mut Workspace>,
     trace: &'a mut Trace,
     meter: &'a mut Meter,
     /// For each mock tool, the calls that it has answered.
@@ -26,10 +31,11 @@ impl<'a> ToolLoop<'a> {
     pub(crate) fn new(
         case: &'a Case,
         version: &'a Version,
+        workspace: Option<&'a mut Workspace>,
         trace: &'a mut Trace,
         meter: &'a mut Meter,
     ) -> Self {
-        Self { case, version, trace, meter, answered: vec![0; case.tools.len()] }
+        Self { case, version, workspace, trace, meter, answered: vec![0; case.tools.len()] }
     }
 
     pub(crate) async fn run(
@@ -38,6 +44,12 @@ impl<'a> ToolLoop<'a> {
         opening: String,
     ) -> Ending {
         for text in [opening].into_iter().chain(self.case.replies.iter().cloned()) {
+            if let Some(workspace) =
+                self.workspace.as_mut().filter(|_| !self.trace.events.is_empty())
+                && let Err(fault) = workspace.end_turn(self.case, self.trace).await
+            {
+                return Ending::Failed(fault);
+            }
             conversation.add_user_message(&text);
             self.trace.events.push(Event::User { text });
             let start = self.trace.events.len();
@@ -74,8 +86,10 @@ impl<'a> ToolLoop<'a> {
                 Stop::ContextFull => Some(Ending::OutOfContext),
                 _ => None,
             };
-            let results: Vec<_> =
-                reply.calls.into_iter().map(|call| self.answer(call, cut_off.is_some())).collect();
+            let mut results = Vec::new();
+            for call in reply.calls {
+                results.push((call.id.clone(), self.answer(call, cut_off.is_some()).await?));
+            }
             if let Stop::Other(reason) = &reply.stop {
                 self.trace.events.push(Event::Stopped { reason: reason.clone() });
             }
@@ -90,22 +104,54 @@ impl<'a> ToolLoop<'a> {
         }
     }
 
-    fn answer(&mut self, call: ToolCall, cut_off: bool) -> (String, ToolResult) {
-        let ToolCall { id, name, arguments } = call;
+    async fn answer(
+        &mut self,
+        ToolCall { name, arguments, .. }: ToolCall,
+        cut_off: bool,
+    ) -> Result<ToolResult, Ending> {
         let offered = self.offered_skill().filter(|_| name == LOAD_SKILL_TOOL);
         if let Some(skill) = offered
             && !cut_off
             && text_argument(&arguments, "name").is_ok_and(|wanted| wanted.trim() == skill.name)
         {
             self.trace.events.push(Event::SkillLoaded { name: skill.name.clone() });
-            return (id, ToolResult::value(instructions(skill, self.version)));
+            return Ok(ToolResult::value(instructions(skill, self.version)));
         }
-        let kind = (name == READ_FILE_TOOL).then_some(ToolKind::Read);
-        let mut mocks = self.case.tools.iter().zip(&mut self.answered);
-        let result = match (mocks.find(|(tool, _)| tool.name == name), offered) {
+        let mock =
+            self.case.tools.iter().zip(&mut self.answered).find(|(tool, _)| tool.name == name);
+        let own = TOOLS
+            .iter()
+            .find(|tool| tool.name == name && mock.is_none())
+            .zip(self.workspace.as_mut());
+        let kind = own
+            .as_ref()
+            .map(|(tool, _)| tool.kind)
+            .or((name == READ_FILE_TOOL).then_some(ToolKind::Read));
+        // Recorded before it runs, so that the attempt counts even if the trial ends meanwhile.
+        let position = self.trace.events.len();
+        self.trace.events.push(Event::Call(Call {
+            tool: name.clone(),
+            kind,
+            arguments: arguments.clone(),
+            command: (kind == Some(ToolKind::Shell)).then(|| command_in(&arguments)),
+            batch: self.trace.turns,
+            result: String::new(),
+            succeeded: None,
+        }));
+        let result = match (mock, own, offered) {
             _ if cut_off => ToolResult::error("Not run: the reply was cut off."),
-            (Some((tool, answered)), _) => tool.answer(&arguments, answered),
-            (_, Some(skill)) => {
+            (Some((tool, answered)), ..) => tool.answer(&arguments, answered),
+            (_, Some((tool, workspace)), _) => {
+                let started = Instant::now();
+                let result =
+                    tool.run(&mut workspace.session, &arguments, self.meter.time_left()).await;
+                self.meter.time += started.elapsed();
+                self.trace
+                    .events
+                    .extend(workspace.session.gateway.seen().ran.drain(..).map(Event::Ran));
+                result.map_err(Ending::Failed)?
+            }
+            (.., Some(skill)) => {
                 ToolResult::error(format!("The only skill is named {}.", skill.name))
             }
             _ if kind.is_some() => {
@@ -113,30 +159,14 @@ impl<'a> ToolLoop<'a> {
             }
             _ => ToolResult::error(format!("There is no tool named {name}.")),
         };
-        self.trace.events.push(Event::Call(Call {
-            tool: name,
-            kind,
-            arguments,
-            batch: self.trace.turns,
-            result: result.text.clone(),
-            succeeded: result.succeeded,
-        }));
-        (id, result)
+        if let Some(Event::Call(call)) = self.trace.events.get_mut(position) {
+            (call.result, call.succeeded) = (result.text.clone(), Some(result.succeeded));
+        }
+        if self.meter.time_left().is_zero() { Err(self.meter.out_of_time()) } else { Ok(result) }
     }
 
     fn offered_skill(&self) -> Option<&'a Skill> {
         self.version.skill.as_ref().filter(|_| self.case.loading == Loading::Offered)
-    }
-}
-
-fn text_argument<'a>(arguments: &'a Arguments, name: &str) -> Result<&'a str, ToolResult> {
-    match arguments {
-        Arguments::Malformed(text) => Err(ToolResult::malformed(text)),
-        Arguments::Object(values) => {
-            values.get(name).and_then(|value| value.as_str()).ok_or_else(|| {
-                ToolResult::error(format!("Invalid arguments: {name} must be a string"))
-            })
-        }
     }
 }
 

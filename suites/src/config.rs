@@ -13,7 +13,7 @@ use crate::{Files, Located, Price, Problem, Rates, Settings, values};
 
 pub const CONFIG_FILE: &str = "skillodds.yaml";
 
-const KEYS: [&str; 20] = [
+const KEYS: [&str; 22] = [
     "samples",
     "threshold",
     "confidence",
@@ -28,6 +28,8 @@ const KEYS: [&str; 20] = [
     "extra_body",
     "retries",
     "request_timeout",
+    "sandbox",
+    "image",
     "concurrency",
     "max_cost",
     "max_tokens",
@@ -51,6 +53,8 @@ pub struct Config {
     pub extra_body: Option<Map<String, Value>>,
     pub retries: Option<u32>,
     pub request_timeout: Option<Duration>,
+    pub sandbox: Option<Located<String>>,
+    pub image: Option<String>,
     pub concurrency: Option<u32>,
     pub max_cost: Option<f64>,
     pub max_tokens: Option<u64>,
@@ -110,6 +114,8 @@ fn read(reader: &Reader, fields: &Fields) -> Config {
         }),
         retries: fields.value("retries", values::retries),
         request_timeout: fields.value("request_timeout", values::duration),
+        sandbox: fields.located("sandbox", verbatim),
+        image: fields.text("image"),
         concurrency: fields.value("concurrency", values::concurrency),
         max_cost: fields.value("max_cost", values::dollars),
         max_tokens: fields.value("max_tokens", values::positive_count),

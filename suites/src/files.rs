@@ -1,6 +1,7 @@
 //! Where inputs are read from. A baseline comes from a git commit through the same loaders.
 
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -28,6 +29,8 @@ pub enum EntryKind {
 pub trait Files {
     /// `None` when nothing is there.
     fn find(&self, path: &Path) -> io::Result<Option<Entry>>;
+    /// What the path points at, if it is itself a link.
+    fn link_target(&self, path: &Path) -> io::Result<Option<PathBuf>>;
     /// The names in a folder that `find` returned, sorted.
     fn children(&self, folder: &Entry) -> io::Result<Vec<String>>;
     fn read(&self, file: &Entry) -> io::Result<Vec<u8>>;
@@ -52,15 +55,26 @@ impl Files for Disk {
         if self.boundary.as_ref().is_some_and(|boundary| !real.starts_with(boundary)) {
             return Err(io::Error::other("it leads outside the repository"));
         }
+        // It can hold the token that a CI job cloned with.
+        if real.iter().any(|part| part == ".git") {
+            return Err(io::Error::other("it is part of git's own data"));
+        }
         let metadata = real.metadata()?;
         let kind = if metadata.is_dir() {
             EntryKind::Folder
         } else if metadata.is_file() {
-            EntryKind::File { bytes: metadata.len(), executable: is_executable(&metadata) }
+            EntryKind::File {
+                bytes: metadata.len(),
+                executable: metadata.permissions().mode() & 0o100 != 0,
+            }
         } else {
             return Err(io::Error::other("it is not a regular file or folder"));
         };
         Ok(Some(Entry { real, kind }))
+    }
+
+    fn link_target(&self, path: &Path) -> io::Result<Option<PathBuf>> {
+        path.is_symlink().then(|| path.read_link()).transpose()
     }
 
     fn children(&self, folder: &Entry) -> io::Result<Vec<String>> {
@@ -91,16 +105,6 @@ impl Files for Disk {
             _ => path.display().to_string(),
         }
     }
-}
-
-#[cfg(unix)]
-fn is_executable(metadata: &std::fs::Metadata) -> bool {
-    std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o100 != 0
-}
-
-#[cfg(not(unix))]
-fn is_executable(_: &std::fs::Metadata) -> bool {
-    false
 }
 
 pub(crate) fn unreadable(files: &dyn Files, path: &Path, cause: impl std::fmt::Display) -> Problem {

@@ -6,10 +6,13 @@ mod config;
 mod encoding;
 mod episode;
 mod files;
+mod fixture;
 mod mock;
 mod native;
 mod problem;
 mod project;
+mod script;
+pub mod shell;
 mod skill;
 mod spend;
 mod suite;
@@ -18,16 +21,23 @@ pub mod values;
 mod version;
 mod yaml;
 
-pub use check::{Breach, Check, Limits, Outcome, Question, ToolKind, grade};
+pub use check::{
+    Breach, Check, FilePattern, Limits, Need, Outcome, Probe, Question, ToolKind, grade,
+};
 pub use config::{CONFIG_FILE, Config};
 pub use episode::{Episode, Step};
 pub use files::{Disk, Entry, EntryKind, Files, relative_path, tidy_path};
-pub use mock::{MockTool, ToolResult};
+pub use fixture::{Fixture, FixtureItem};
+pub use mock::{MockTool, Printed, StandIn, ToolResult};
 pub use native::SuiteLoader;
-pub use problem::{Located, Location, Problem, Severity, Snippet, did_you_mean};
+pub use problem::{Located, Location, Problem, Severity, Snippet, did_you_mean, excerpt};
 pub use project::{Project, is_suite_file};
+pub use script::ScriptTest;
 pub use skill::Skill;
 pub use spend::{Price, Rates, Spend, Usage};
-pub use suite::{Case, Fixture, GateMode, Loading, Settings, Suite};
-pub use trace::{Arguments, Call, Ending, Event, Fault, Judgement, Ruling, Trace};
+pub use suite::{Case, GateMode, Loading, Settings, Suite, Surroundings};
+pub use trace::{
+    Arguments, Call, Change, ChangeKind, Ending, Event, Fault, Judgement, Ran, Ruling, Trace,
+    final_answer,
+};
 pub use version::{LOAD_SKILL_TOOL, READ_FILE_TOOL, Subject, Version};

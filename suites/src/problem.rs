@@ -136,7 +136,7 @@ pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) ->
 }
 
 /// `text` on one line, cut to `most` characters.
-pub(crate) fn excerpt(text: &str, most: usize) -> String {
+pub fn excerpt(text: &str, most: usize) -> String {
     let mut letters =
         text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
     let mut short: String = letters.by_ref().take(most).collect();

@@ -28,7 +28,8 @@ impl Usage {
         sum([self.all_input(), self.all_output()])
     }
 
-    fn plus(self, other: Self) -> Self {
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
         Self {
             input: sum([self.input, other.input]),
             cache_read: sum([self.cache_read, other.cache_read]),
@@ -101,14 +102,19 @@ impl Price {
     /// The cost of one request.
     pub fn cost(&self, usage: Usage) -> f64 {
         let tier = self.above.iter().rfind(|(start, _)| usage.all_input() > *start);
-        let rates = tier.map_or(self.rates, |&(_, rates)| rates);
-        let cache_write = rates.cache_write.unwrap_or(rates.input);
+        tier.map_or(self.rates, |&(_, rates)| rates).cost(usage)
+    }
+}
+
+impl Rates {
+    pub fn cost(self, usage: Usage) -> f64 {
+        let cache_write = self.cache_write.unwrap_or(self.input);
         let parts = [
-            (usage.input, rates.input),
-            (usage.cache_read, rates.cache_read.unwrap_or(rates.input)),
+            (usage.input, self.input),
+            (usage.cache_read, self.cache_read.unwrap_or(self.input)),
             (usage.cache_write, cache_write),
-            (usage.cache_write_1h, rates.cache_write_1h.unwrap_or(cache_write)),
-            (usage.all_output(), rates.output),
+            (usage.cache_write_1h, self.cache_write_1h.unwrap_or(cache_write)),
+            (usage.all_output(), self.output),
         ];
         parts.iter().map(|&(tokens, rate)| tokens as f64 * rate).sum::<f64>() / 1e6
     }

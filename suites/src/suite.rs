@@ -8,7 +8,10 @@ use sha2::{Digest, Sha256};
 
 use crate::values::Threshold;
 use crate::version::hex;
-use crate::{Check, Episode, Limits, Located, Location, MockTool, Question, Subject, Version};
+use crate::{
+    Check, Episode, Fixture, Limits, Located, Location, MockTool, Need, Probe, Question,
+    ScriptTest, StandIn, Subject, Version,
+};
 
 #[derive(Debug)]
 pub struct Suite {
@@ -17,6 +20,7 @@ pub struct Suite {
     /// The subject as it stands beside the suite.
     pub version: Arc<Version>,
     pub cases: Vec<Arc<Case>>,
+    pub scripts: Vec<Arc<ScriptTest>>,
 }
 
 /// What is serialised is what can change a trial's outcome, and makes the case's hash.
@@ -35,7 +39,8 @@ pub struct Case {
     /// Wordings of the first message. There is at least one.
     pub prompts: Vec<String>,
     pub replies: Vec<String>,
-    pub fixture: Option<Fixture>,
+    #[serde(flatten)]
+    pub surroundings: Surroundings,
     pub loading: Loading,
     pub tools: Vec<Arc<MockTool>>,
     pub checks: Vec<Check>,
@@ -43,13 +48,17 @@ pub struct Case {
     pub episodes: Vec<Episode>,
 }
 
-/// A file whose text joins the prompt.
-#[derive(Debug, Serialize)]
-pub struct Fixture {
-    #[serde(skip)]
-    pub path: PathBuf,
-    pub(crate) name: String,
-    pub(crate) text: String,
+/// What a trial finds around it.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Surroundings {
+    /// A folder is the workspace, and a file joins the prompt.
+    pub fixture: Option<Arc<Fixture>>,
+    /// A shell command that prepares the workspace.
+    pub setup: Option<String>,
+    pub stand_ins: Vec<Arc<StandIn>>,
+    /// Programs that the sandbox must have.
+    pub requires: Vec<String>,
+    pub network: bool,
 }
 
 /// The gate's settings at one level: a case, a suite or the project.
@@ -78,6 +87,12 @@ pub enum Loading {
     Offered,
 }
 
+impl Suite {
+    pub fn skill_name(&self) -> Option<&str> {
+        self.version.skill.as_ref().map(|skill| skill.name.as_str())
+    }
+}
+
 impl Settings {
     #[must_use]
     pub fn or(&self, other: &Self) -> Self {
@@ -96,16 +111,35 @@ impl Case {
     /// The first message of a trial that uses this wording.
     pub fn opening(&self, wording: usize) -> String {
         let prompt = self.prompts.get(wording).map_or("", String::as_str);
-        match &self.fixture {
-            Some(Fixture { name, text, .. }) => {
-                format!(
-                    "{}\n\n<file name=\"{name}\">\n{}\n</file>",
-                    prompt.trim_end(),
-                    text.trim_end()
-                )
-            }
+        match self.surroundings.fixture.as_ref().and_then(|fixture| fixture.attachment.as_ref()) {
+            Some((name, text)) => format!(
+                "{}\n\n<file name=\"{name}\">\n{}\n</file>",
+                prompt.trim_end(),
+                text.trim_end()
+            ),
             None => prompt.to_owned(),
         }
+    }
+
+    /// Whether even an API agent needs a workspace and a shell for this case.
+    pub fn needs_workspace(&self) -> bool {
+        let Surroundings { fixture, setup, stand_ins, requires, network } = &self.surroundings;
+        let mut needs = self.checks.iter().flat_map(Check::needs);
+        fixture.as_ref().is_some_and(|fixture| fixture.is_folder())
+            || setup.is_some()
+            || !stand_ins.is_empty()
+            || !requires.is_empty()
+            || *network
+            || needs.any(|need| matches!(need, Need::Workspace | Need::Commands(_)))
+    }
+
+    pub fn has_stand_in(&self, program: Option<&str>) -> bool {
+        self.surroundings.stand_ins.iter().any(|stand_in| Some(&*stand_in.name) == program)
+    }
+
+    /// What the workspace must be asked, each with the turn that it is about.
+    pub fn probes(&self) -> impl Iterator<Item = (&Probe, Option<u32>)> {
+        self.checks.iter().flat_map(Check::probes)
     }
 
     /// What the judge must be asked, once each.
@@ -123,11 +157,5 @@ impl Case {
     pub fn rule_names(&self) -> Vec<(String, bool)> {
         let checks = self.checks.iter().map(|check| (check.name.clone(), check.critical));
         checks.chain(self.limits.graded().map(|(name, ..)| (name, false))).collect()
-    }
-}
-
-impl Fixture {
-    pub fn hash(&self) -> String {
-        hex(&Sha256::digest(&self.text))
     }
 }

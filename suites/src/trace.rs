@@ -1,5 +1,7 @@
 //! What happened in one trial, in one shape whatever the agent. This is a stored format.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -20,6 +22,12 @@ pub struct Trace {
     pub model: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub judgements: Vec<Judgement>,
+    /// How the workspace differs from its start. Of a great many changes, the first are kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+    /// What the workspace answered to each probe of the case, by the probe's key.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub probes: BTreeMap<String, Ruling>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,6 +44,12 @@ pub enum Event {
         text: String,
     },
     Call(Call),
+    /// A stand-in was run. It follows the shell call that ran it, where that is known.
+    Ran(Ran),
+    /// The agent's own process ended.
+    Exited {
+        code: i32,
+    },
     SkillLoaded {
         name: String,
     },
@@ -52,10 +66,48 @@ pub struct Call {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<ToolKind>,
     pub arguments: Arguments,
+    /// The text of a shell call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// Calls with the same number were made together, before any of their results was seen.
     pub batch: u32,
     pub result: String,
-    pub succeeded: bool,
+    /// `None` when the agent does not tell.
+    pub succeeded: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ran {
+    pub program: String,
+    pub arguments: Vec<String>,
+    pub input: String,
+    pub exit: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub path: String,
+    pub kind: ChangeKind,
+    /// The start of the lines that were added.
+    pub added: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+impl ChangeKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Added => "added",
+            Self::Modified => "modified",
+            Self::Deleted => "deleted",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,7 +223,9 @@ impl Trace {
 
     pub fn fatal_fault(&self) -> Option<&Fault> {
         let agent = if let Ending::Failed(fault) = &self.ending { Some(fault) } else { None };
-        let judge = self.judgements.iter().filter_map(|judgement| match &judgement.ruling {
+        let rulings =
+            self.judgements.iter().map(|judgement| &judgement.ruling).chain(self.probes.values());
+        let judge = rulings.filter_map(|ruling| match ruling {
             Ruling::Failed(fault) => Some(fault),
             _ => None,
         });
@@ -185,8 +239,10 @@ impl Trace {
 }
 
 /// What the agent said last in these events, unless it went on to act or the user spoke.
-pub(crate) fn final_answer(events: &[Event]) -> &str {
-    let aside = |event: &&Event| matches!(event, Event::Thinking { .. } | Event::Stopped { .. });
+pub fn final_answer(events: &[Event]) -> &str {
+    let aside = |event: &&Event| {
+        matches!(event, Event::Thinking { .. } | Event::Stopped { .. } | Event::Exited { .. })
+    };
     match events.iter().rfind(|event| !aside(event)) {
         Some(Event::Said { text }) => text.trim(),
         _ => "",

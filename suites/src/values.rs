@@ -134,6 +134,10 @@ pub fn retries(text: &str) -> Result<u32, String> {
     count_within(text, 0, 100)
 }
 
+pub(crate) fn exit_code(text: &str) -> Result<i32, String> {
+    count_within(text, 0, 255).map(u32::cast_signed)
+}
+
 pub fn output_cap(text: &str) -> Result<u32, String> {
     count_within(text, 1, 10_000_000)
 }

@@ -43,6 +43,8 @@ pub struct Version {
 #[derive(Clone, Debug)]
 struct File {
     real: PathBuf,
+    bytes: Vec<u8>,
+    executable: bool,
     /// `None` for a binary file.
     text: Option<String>,
     hash: String,
@@ -84,6 +86,14 @@ impl Version {
         self.files.values().map(|file| file.real.as_path())
     }
 
+    /// Each file to give an agent as it is, and whether it is executable. Agents have their own
+    /// names for the standing files, so those are left out.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &[u8], bool)> {
+        let own =
+            self.files.iter().filter(|(path, file)| !(file.included && is_standing_name(path)));
+        own.map(|(path, file)| (path.as_str(), &file.bytes[..], file.executable))
+    }
+
     /// Every text file, by path.
     pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
         self.files.iter().filter_map(|(path, file)| Some((path.as_str(), file.text.as_deref()?)))
@@ -100,10 +110,19 @@ impl Version {
     }
 
     fn is_standing(&self, path: &str) -> bool {
-        let name = path.rsplit('/').next().unwrap_or(path);
-        let by_name = STANDING_FILES.iter().any(|standing| standing.eq_ignore_ascii_case(name));
-        self.files.get(path).is_some_and(|file| file.included && (by_name || self.skill.is_none()))
+        self.files
+            .get(path)
+            .is_some_and(|file| file.included && (is_standing_name(path) || self.skill.is_none()))
     }
+}
+
+fn is_standing_name(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    STANDING_FILES.iter().any(|standing| standing.eq_ignore_ascii_case(name))
+}
+
+pub(crate) fn is_run_folder(names: &[String]) -> bool {
+    ["run.json", "trials.jsonl"].iter().all(|file| names.iter().any(|name| name == file))
 }
 
 struct Walk<'a> {
@@ -130,13 +149,21 @@ impl Walk<'_> {
             return Err(self.too_large(format!("{MOST_FILES} files, {DEEPEST} folders deep")));
         }
         if entry.kind != EntryKind::Folder {
+            if holds_secrets(&entry.real) {
+                let message = format!(
+                    "{} may hold keys, and would be sent to the model",
+                    self.files.show(path)
+                );
+                return Err(Problem::error(
+                    message,
+                    "leave it out; a fixture folder can hold a made-up one",
+                ));
+            }
             self.found.insert(path.to_owned(), (entry, included));
             return Ok(());
         }
         let names = self.files.children(&entry).map_err(|e| unreadable(self.files, path, e))?;
-        let is_run_folder =
-            ["run.json", "trials.jsonl"].iter().all(|f| names.iter().any(|n| n == f));
-        if is_run_folder || above.contains(&entry.real) {
+        if is_run_folder(&names) || above.contains(&entry.real) {
             return Ok(());
         }
         let (suites, others): (Vec<_>, Vec<_>) = names
@@ -175,7 +202,18 @@ impl Walk<'_> {
             if name.eq_ignore_ascii_case(SKILL_FILE) {
                 name = SKILL_FILE.to_owned();
             }
-            files.insert(name, File { real: entry.real.clone(), text, hash, included: *included });
+            let executable = matches!(entry.kind, EntryKind::File { executable: true, .. });
+            files.insert(
+                name,
+                File {
+                    real: entry.real.clone(),
+                    bytes,
+                    executable,
+                    text,
+                    hash,
+                    included: *included,
+                },
+            );
         }
         Ok(files)
     }
@@ -195,6 +233,13 @@ impl Walk<'_> {
 fn is_litter(name: &str) -> bool {
     name.starts_with('.')
         || ["__pycache__", "node_modules", "Thumbs.db", crate::CONFIG_FILE].contains(&name)
+}
+
+/// Reached only through `include` or a link.
+fn holds_secrets(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_sample = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
+    (name.starts_with(".env") && !is_sample) || [".netrc", ".npmrc", ".pypirc"].contains(&&*name)
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {

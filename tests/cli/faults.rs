@@ -13,7 +13,7 @@ fn a_server_that_only_fails_gives_exit_3() {
     for api in APIS {
         let (project, server) = (Project::new(SAY_GOOD), Server::new(|_| outage()));
         let report = project.run_on(api, &server, "--json --concurrency 1").exits(3).json();
-        let arm = json!({"trials": 0, "violations": 0, "rate": null, "lower": null, "upper": null, "errors": 5});
+        let arm = json!({"trials": 0, "violations": 0, "rate": null, "lower": null, "upper": null, "errors": 5, "skill_loaded": null});
         assert_eq!(
             json!([report["verdict"], report["cases"][0]["candidate"]]),
             json!(["incomplete", arm])

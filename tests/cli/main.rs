@@ -3,10 +3,15 @@
 
 mod baselines;
 mod budgets;
+mod coding_agents;
+mod command_agent;
 mod faults;
 mod gate;
 mod judge;
 mod protocols;
 mod reports;
+mod sandboxes;
+mod scripts;
 mod selection;
 mod support;
+mod workspaces;

@@ -112,6 +112,12 @@ impl Files for CommitFiles {
         Err(io::Error::other("its links go round in a circle"))
     }
 
+    fn link_target(&self, path: &Path) -> io::Result<Option<PathBuf>> {
+        let link = self.objects.get(path).filter(|object| object.mode == "120000");
+        link.map(|link| Ok(String::from_utf8_lossy(&self.contents(link)?).into_owned().into()))
+            .transpose()
+    }
+
     fn children(&self, folder: &Entry) -> io::Result<Vec<String>> {
         let below = self.objects.range(folder.real.clone()..).map(|(path, _)| path);
         let children = below

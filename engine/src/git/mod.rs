@@ -5,7 +5,7 @@ mod commit_files;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use skillodds_suites::{Problem, Project};
+use skillodds_suites::{Problem, Project, is_suite_file};
 
 pub(crate) use commit_files::CommitFiles;
 
@@ -121,6 +121,12 @@ impl<'a> Repository<'a> {
         let untracked = self.ask(&["ls-files", "--others", "--exclude-standard", "-z"])?;
         let names = tracked.iter().chain(&untracked).flat_map(|list| list.split_terminator('\0'));
         Ok(names.map(|name| self.root.join(name)).collect())
+    }
+
+    pub(crate) fn tracked_suites(&self) -> Result<Vec<PathBuf>, Problem> {
+        let names = self.ask(&["ls-files", "-z", "--", ":(icase)*.odds.y*ml"])?.unwrap_or_default();
+        let paths = names.split_terminator('\0').map(|name| self.root.join(name));
+        Ok(paths.filter(|path| is_suite_file(path)).collect())
     }
 
     fn is_shallow(&self) -> Result<bool, Problem> {

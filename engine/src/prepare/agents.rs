@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use skillodds_sampler::{Agent, AgentInfo, AgentKind, AgentSpec, Sampler};
+use skillodds_sampler::{Agent, AgentInfo, AgentKind, AgentSpec, Cast, Sampler, Sandbox};
 use skillodds_suites::{CONFIG_FILE, Case, Config, Problem, Version};
 
 use super::{Findings, Lanes, Request};
@@ -11,7 +11,8 @@ use crate::{Arm, NoteKind};
 
 pub(super) struct Agents {
     candidate: Arc<Agent>,
-    baseline: Arc<Agent>,
+    /// `None` when both arms have the same model.
+    baseline: Option<Arc<Agent>>,
     /// One judge grades both arms. `None` when no case has a rubric.
     judge: Option<Arc<Agent>>,
 }
@@ -28,8 +29,8 @@ impl Agents {
             |spec: &AgentSpec| findings.ok(Agent::new(spec, &config.prices).map(Arc::new));
         let candidate = build(spec)?;
         let baseline = match &request.baseline_model {
-            Some(model) => build(&AgentSpec { model: Some(model.clone()), ..spec.clone() })?,
-            None => candidate.clone(),
+            Some(model) => Some(build(&AgentSpec { model: Some(model.clone()), ..spec.clone() })?),
+            None => None,
         };
         let judge = match cases.iter().any(|case| !case.questions().is_empty()) {
             true => Some(findings.ok(judge(
@@ -39,7 +40,7 @@ impl Agents {
             ))?),
             false => None,
         };
-        if request.baseline_model.is_some() && candidate.info().is_simulated() {
+        if baseline.is_some() && candidate.info().is_simulated() {
             let help = "choose a live agent, or compare skills with `--baseline`";
             findings
                 .problems
@@ -47,20 +48,39 @@ impl Agents {
         }
 
         let agents = Self { candidate, baseline, judge };
-        for agent in [&agents.candidate, &agents.baseline].into_iter().chain(&agents.judge) {
+        for agent in agents.all() {
             if request.budget.cost_usd.is_some() {
-                findings.problems.extend(unpriced(agent.info(), "a cost budget"));
+                findings.problems.extend(unpriced(agent, "a cost budget"));
+            }
+            if request.budget.tokens.is_some() {
+                findings.problems.extend(unmetered(agent, "a token budget"));
             }
             add_notes(agent, findings);
         }
         Some(agents)
     }
 
-    pub(super) fn of(&self, arm: Arm) -> &Arc<Agent> {
-        match arm {
-            Arm::Candidate => &self.candidate,
-            Arm::Baseline => &self.baseline,
+    pub(super) fn all(&self) -> impl Iterator<Item = &Agent> {
+        [&self.candidate].into_iter().chain(&self.baseline).chain(&self.judge).map(Arc::as_ref)
+    }
+
+    pub(super) fn need_sandbox_for(&self, cases: &[&Arc<Case>]) -> bool {
+        self.all().any(Agent::is_program) || cases.iter().any(|case| case.needs_workspace())
+    }
+
+    /// Stops at the first that does not start, since they are usually one program.
+    pub(super) async fn preflight(&mut self, sandbox: &Sandbox) -> Result<(), Problem> {
+        let all =
+            [&mut self.candidate].into_iter().chain(&mut self.baseline).chain(&mut self.judge);
+        // Nothing else holds an agent until its lanes are made.
+        for agent in all.filter_map(Arc::get_mut) {
+            agent.preflight(sandbox).await?;
         }
+        Ok(())
+    }
+
+    pub(super) fn of(&self, arm: Arm) -> &Arc<Agent> {
+        self.baseline.as_ref().filter(|_| arm == Arm::Baseline).unwrap_or(&self.candidate)
     }
 
     pub(super) fn judge_info(&self) -> Option<AgentInfo> {
@@ -71,29 +91,29 @@ impl Agents {
         &self,
         case: &Arc<Case>,
         versions: BTreeMap<Arm, Arc<Version>>,
+        sandbox: Option<&Arc<Sandbox>>,
         findings: &mut Findings,
     ) -> Lanes {
-        let mut samplers = BTreeMap::new();
+        let mut lanes = Lanes::new();
         for (arm, version) in versions {
-            let agent = self.of(arm);
+            let agent = self.of(arm).clone();
             if case.limits.cost_usd.is_some() {
                 findings.problems.extend(
-                    unpriced(agent.info(), "`cost_usd`").map(|problem| problem.at(&case.location)),
+                    unpriced(&agent, "`cost_usd`").map(|problem| problem.at(&case.location)),
                 );
             }
-            let judge = self.judge.as_ref().unwrap_or(agent).clone();
-            let Some(sampler) =
-                findings.ok(Sampler::new(case.clone(), version, agent.clone(), judge))
-            else {
+            let judge = self.judge.as_ref().unwrap_or(&agent).clone();
+            let cast = Cast { agent, judge, sandbox: sandbox.cloned() };
+            let Some(sampler) = findings.ok(Sampler::new(case.clone(), version, cast)) else {
                 continue;
             };
             // A baseline may well lack what the change added.
             if arm == Arm::Candidate {
                 findings.problems.extend(sampler.blind_spots());
             }
-            samplers.insert(arm, Arc::new(sampler));
+            lanes.insert(arm, Arc::new(sampler));
         }
-        Lanes { case: case.clone(), samplers }
+        lanes
     }
 }
 
@@ -126,14 +146,25 @@ fn judge(spec: &AgentSpec, config: &Config, agent: &Agent) -> Result<Arc<Agent>,
     })
 }
 
-fn unpriced(agent: &AgentInfo, what: &str) -> Option<Problem> {
-    let model = agent.model.as_ref().filter(|_| agent.price.is_none())?;
-    Some(Problem::error(
-        format!("{what} cannot be enforced, since the price of `{model}` is not known"),
-        format!(
-            "add `prices: {{\"{model}\": {{input: 3, output: 15}}}}` to {CONFIG_FILE}, with its dollars per million tokens, or cap tokens instead"
+fn unmetered(agent: &Agent, what: &str) -> Option<Problem> {
+    let message = format!(
+        "{what} cannot be enforced, since the {} agent reports no usage",
+        agent.info().kind.name()
+    );
+    (!agent.reports_tokens()).then(|| Problem::error(message, "cap trials or time instead"))
+}
+
+fn unpriced(agent: &Agent, what: &str) -> Option<Problem> {
+    if agent.has_known_cost() {
+        return None;
+    }
+    unmetered(agent, what).or_else(|| Some(match &agent.info().model {
+        Some(model) => Problem::error(
+            format!("{what} cannot be enforced, since the price of `{model}` is not known"),
+            format!("add `prices: {{\"{model}\": {{input: 3, output: 15}}}}` to {CONFIG_FILE}, with its dollars per million tokens, or cap tokens instead"),
         ),
-    ))
+        None => Problem::error(format!("{what} cannot be enforced without a model to price"), "add `--model NAME`, or cap tokens instead"),
+    }))
 }
 
 fn add_notes(agent: &Agent, findings: &mut Findings) {
@@ -143,6 +174,10 @@ fn add_notes(agent: &Agent, findings: &mut Findings) {
             "`{model}` is an alias, so the model behind it can change between runs. Name a fixed version."
         );
         findings.note(NoteKind::ModelAlias, message);
+    }
+    if info.kind == AgentKind::Cursor {
+        let message = "The cursor adapter was written from Cursor's documentation, and has never been run against it. Read a few trials before you trust the rates.";
+        findings.note(NoteKind::UnverifiedAgent, message);
     }
     if let Some(endpoint) = info.endpoint.as_ref().filter(|_| agent.exposes_key()) {
         findings

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skillodds_suites::{Disk, Problem, Project, Subject, Suite, Version, relative_path, tidy_path};
+use skillodds_suites::{
+    Disk, Files, Problem, Project, Subject, Suite, Version, relative_path, tidy_path,
+};
 
 use super::selection::Selected;
 use super::{Findings, Request};
@@ -65,7 +67,7 @@ impl Baseline {
         let mut versions = HashMap::new();
         for &suite in &suites {
             let version = match &self.source {
-                Source::Git(_, files) => Version::load(files, &suite.subject)?.map(Arc::new),
+                Source::Git(_, files) => from_commit(files, suite)?.map(Arc::new),
                 Source::Folder(folder) => {
                     from_folder(folder, project, suite, is_only_skill, findings)?.map(Arc::new)
                 }
@@ -73,7 +75,16 @@ impl Baseline {
                 Source::SameSkill => Some(suite.version.clone()),
             };
             match version {
-                Some(version) => drop(versions.insert(suite.subject.clone(), version)),
+                Some(version) => {
+                    if let Some((old, new)) = version.skill.as_ref().zip(suite.skill_name())
+                        && old.name != new
+                    {
+                        let message =
+                            format!("The baseline of {new} is a skill named {}.", old.name);
+                        findings.note(NoteKind::BaselineIsAnotherSkill, message);
+                    }
+                    versions.insert(suite.subject.clone(), version);
+                }
                 None => {
                     let (folder, label) =
                         (relative_path(&project.root, &suite.subject.folder), &self.label);
@@ -102,9 +113,7 @@ impl Source {
             return Ok(Self::NoSkill);
         }
         let folder = Path::new(name).canonicalize().ok().and_then(|path| {
-            let is_skill_file =
-                path.file_name().is_some_and(|file| file.eq_ignore_ascii_case("SKILL.md"));
-            if is_skill_file {
+            if is_skill_file(&path) {
                 path.parent().map(Path::to_owned)
             } else {
                 path.is_dir().then_some(path)
@@ -138,6 +147,35 @@ impl Source {
             )),
         }
     }
+}
+
+/// A skill whose folder was moved is found by its name, or the move would switch its comparison off.
+fn from_commit(files: &CommitFiles, suite: &Suite) -> Result<Option<Version>, Vec<Problem>> {
+    let today = &suite.subject;
+    let in_place = Version::load(files, today)?;
+    if in_place.is_some() || !today.has_skill {
+        return Ok(in_place);
+    }
+    let skill_files = files.paths().filter(|path| is_skill_file(path) && !path.exists());
+    let moved = skill_files.filter_map(Path::parent).filter_map(|folder| {
+        let beside = today
+            .includes
+            .iter()
+            .map(|path| tidy_path(&folder.join(relative_path(&today.folder, path))));
+        let includes = beside.zip(&today.includes).map(|(moved, fixed)| {
+            if files.find(fixed).is_ok_and(|found| found.is_some()) { fixed.clone() } else { moved }
+        });
+        let subject =
+            Subject { folder: folder.to_owned(), has_skill: true, includes: includes.collect() };
+        Version::load(files, &subject).ok().flatten()
+    });
+    Ok(moved
+        .into_iter()
+        .find(|old| old.skill.as_ref().map(|skill| skill.name.as_str()) == suite.skill_name()))
+}
+
+fn is_skill_file(path: &Path) -> bool {
+    path.file_name().is_some_and(|file| file.eq_ignore_ascii_case("SKILL.md"))
 }
 
 /// The folder may be a copy of the project, of a searched path, or of the one skill itself.

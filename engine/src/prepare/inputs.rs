@@ -1,13 +1,17 @@
 //! Loading a project's suites, and checking them without a run.
 
+use std::path::PathBuf;
+
 use skillodds_suites::{Config, Files, Problem, Project, Suite, SuiteLoader};
 
 use super::gates::Gates;
 use super::{DEFAULT_CONFIDENCE, Findings, Request};
+use crate::git::Repository;
 
 pub struct Checked {
     pub suites: usize,
     pub cases: usize,
+    pub scripts: usize,
     pub problems: Vec<Problem>,
 }
 
@@ -21,12 +25,25 @@ pub fn check(project: &Project, config: &Config) -> Checked {
     for case in cases.clone() {
         gates.of(case, &mut findings);
     }
-    Checked { suites: suites.len(), cases: cases.count(), problems: findings.take_problems() }
+    let scripts = suites.iter().map(|suite| suite.scripts.len()).sum();
+    Checked {
+        suites: suites.len(),
+        cases: cases.count(),
+        scripts,
+        problems: findings.take_problems(),
+    }
 }
 
 pub(super) fn load_suites(project: &Project, findings: &mut Findings) -> Vec<Suite> {
     let disk = project.disk();
-    let files = project.suite_files(&mut findings.problems);
+    let mut files = project.suite_files(&mut findings.problems);
+    // The search passes over what `.gitignore` matches, but git itself does not once a file is tracked.
+    let tracked = Repository::of(project).and_then(|repository| repository.tracked_suites().ok());
+    let is_searched =
+        |file: &PathBuf| file.is_file() && project.paths.iter().any(|path| file.starts_with(path));
+    files.extend(tracked.into_iter().flatten().filter(is_searched));
+    files.sort();
+    files.dedup();
     // One mistyped path among several must not pass unnoticed.
     for path in project.paths.iter().filter(|path| !files.iter().any(|file| file.starts_with(path)))
     {

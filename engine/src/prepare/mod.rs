@@ -4,6 +4,7 @@ mod agents;
 mod baseline;
 mod gates;
 mod inputs;
+mod sandbox;
 mod selection;
 mod weakened;
 
@@ -12,15 +13,13 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
-use skillodds_sampler::{AgentSpec, Sampler};
+use skillodds_sampler::{Agent, AgentSpec, Sampler, SandboxSpec, ScriptRunner};
 use skillodds_suites::values::Threshold;
-use skillodds_suites::{
-    Case, Config, Fixture, GateMode, Problem, Project, Suite, Version, relative_path,
-};
+use skillodds_suites::{Case, Config, GateMode, Problem, Project, Suite, Version, relative_path};
 
 use crate::git::Repository;
 use crate::plan::CheckPlan;
-use crate::{Arm, BaselinePlan, Budget, CasePlan, FORMAT, Note, NoteKind, Plan};
+use crate::{Arm, BaselinePlan, Budget, CasePlan, FORMAT, Note, NoteKind, Plan, ScriptPlan};
 use agents::Agents;
 use baseline::Baseline;
 use gates::Gates;
@@ -46,6 +45,7 @@ pub struct Request {
     pub baseline_model: Option<String>,
     pub agent: Option<AgentSpec>,
     pub judge: Option<AgentSpec>,
+    pub sandbox: SandboxSpec,
     pub concurrency: Option<u32>,
     pub budget: Budget,
     pub seed: Option<u64>,
@@ -55,15 +55,13 @@ pub struct Request {
 pub struct Prepared {
     pub plan: Plan,
     pub warnings: Vec<Problem>,
-    /// In the order of the plan's cases.
+    /// These two are in the plan's order.
+    pub(crate) scripts: Vec<Arc<ScriptRunner>>,
     pub(crate) lanes: Vec<Lanes>,
 }
 
 /// How to run one case in each of its arms.
-pub(crate) struct Lanes {
-    pub(crate) case: Arc<Case>,
-    pub(crate) samplers: BTreeMap<Arm, Arc<Sampler>>,
-}
+pub(crate) type Lanes = BTreeMap<Arm, Arc<Sampler>>;
 
 /// What the user is told while a plan is made.
 #[derive(Default)]
@@ -98,7 +96,7 @@ impl Findings {
     }
 }
 
-pub fn prepare(
+pub async fn prepare(
     project: &Project,
     config: &Config,
     request: &Request,
@@ -141,10 +139,43 @@ pub fn prepare(
         gates.check_can_fail(&plan, &cases, &mut findings);
     }
 
-    let mut lanes = Vec::new();
-    if !cases.is_empty()
-        && let Some(agents) = Agents::new(request, config, &cases, &mut findings)
+    for &(suite, test) in &selection.scripts {
+        let version = record_version(&mut plan, &suite.version);
+        plan.scripts.push(ScriptPlan {
+            name: test.name.clone(),
+            skill: suite.skill_name().map(str::to_owned),
+            suite: relative_path(&project.root, &suite.path),
+            hash: test.hash(),
+            version,
+        });
+    }
+
+    let mut agents = None;
+    if !cases.is_empty() {
+        agents = Agents::new(request, config, &cases, &mut findings);
+    }
+    let mut sandbox = None;
+    if !plan.scripts.is_empty()
+        || agents.as_ref().is_some_and(|agents| agents.need_sandbox_for(&cases))
     {
+        let all: Vec<&Agent> = agents.iter().flat_map(Agents::all).collect();
+        sandbox = sandbox::find(project, &suites, request, &all, &cases, &mut findings).await;
+    }
+    let (mut scripts, mut lanes) = (Vec::new(), Vec::new());
+    if let Some(sandbox) = &sandbox {
+        plan.sandbox = Some(sandbox.info().clone());
+        scripts.extend(selection.scripts.iter().map(|&(suite, test)| {
+            Arc::new(ScriptRunner {
+                test: test.clone(),
+                version: suite.version.clone(),
+                sandbox: sandbox.clone(),
+            })
+        }));
+        if let Some(agents) = &mut agents {
+            findings.ok(agents.preflight(sandbox).await);
+        }
+    }
+    if let Some(agents) = &agents {
         plan.agent = Some(agents.of(Arm::Candidate).info().clone());
         plan.judge = agents.judge_info();
         plan.baseline = baseline.as_ref().map(|baseline| BaselinePlan {
@@ -152,17 +183,20 @@ pub fn prepare(
             commit: baseline.commit().map(|commit| commit.id.clone()),
             agent: agents.of(Arm::Baseline).info().clone(),
         });
-        lanes = cases
-            .iter()
-            .zip(versions)
-            .map(|(case, arms)| agents.lanes(case, arms, &mut findings))
-            .collect();
+        let arms = cases.iter().zip(versions);
+        lanes.extend(
+            arms.map(|(case, arms)| agents.lanes(case, arms, sandbox.as_ref(), &mut findings)),
+        );
     }
     findings.stop_on_error()?;
+    if sandbox.is_some() {
+        findings.problems.extend(sandbox::preflight(&scripts, &lanes, plan.concurrency).await);
+        findings.stop_on_error()?;
+    }
     add_plan_notes(&plan, &mut findings);
     let warnings = findings.take_problems();
     plan.notes = findings.notes;
-    Ok(Prepared { plan, warnings, lanes })
+    Ok(Prepared { plan, warnings, scripts, lanes })
 }
 
 fn empty_plan(config: &Config, request: &Request, repository: Option<&Repository>) -> Plan {
@@ -181,8 +215,10 @@ fn empty_plan(config: &Config, request: &Request, repository: Option<&Repository
         git: repository.and_then(Repository::state),
         agent: None,
         judge: None,
+        sandbox: None,
         baseline: None,
         versions: BTreeMap::new(),
+        scripts: Vec::new(),
         cases: Vec::new(),
         weakened: Vec::new(),
         notes: Vec::new(),
@@ -207,14 +243,16 @@ fn case_plan(
 ) -> CasePlan {
     CasePlan {
         name: case.name.clone(),
-        skill: suite.version.skill.as_ref().map(|skill| skill.name.clone()),
+        skill: suite.skill_name().map(str::to_owned),
         suite: relative_path(&project.root, &suite.path),
         hash: case.hash(),
-        fixture_hash: case.fixture.as_ref().map(Fixture::hash),
+        fixture_hash: case.surroundings.fixture.as_ref().map(|fixture| fixture.hash.clone()),
         tags: case.tags.clone(),
         samples,
         threshold,
         gate: case.gate,
+        loading: case.loading,
+        has_mock_tools: !case.tools.is_empty(),
         prompts: case.prompts.clone(),
         checks: case
             .rule_names()
@@ -234,6 +272,7 @@ fn add_plan_notes(plan: &Plan, findings: &mut Findings) {
         findings.note(NoteKind::BudgetTooSmall, message);
     }
     if plan.gated
+        && plan.scripts.is_empty()
         && !plan.cases.is_empty()
         && plan.cases.iter().all(|case| case.gate == GateMode::Warn)
     {

@@ -6,8 +6,8 @@ use serde::Serialize;
 use skillodds_stats::{Confidence, Gate};
 use skillodds_suites::values::{Threshold, exact_percent};
 use skillodds_suites::{
-    CONFIG_FILE, Case, Config, GateMode, Problem, Project, Suite, SuiteLoader, is_suite_file,
-    relative_path,
+    CONFIG_FILE, Case, Config, GateMode, Located, Problem, Project, Suite, SuiteLoader, excerpt,
+    is_suite_file, relative_path,
 };
 
 use super::gates::Gates;
@@ -44,7 +44,8 @@ pub(super) fn since(
         suites.iter().flat_map(|suite| suite.cases.iter().map(move |case| (suite, &**case)));
     let by_file: HashMap<_, _> =
         today.clone().map(|(s, c)| ((&*s.path, &*c.name), (s, c))).collect();
-    let by_skill: HashMap<_, _> = today.map(|(s, c)| ((skill_name(s), &*c.name), (s, c))).collect();
+    let by_skill: HashMap<_, _> =
+        today.map(|(s, c)| ((s.skill_name(), &*c.name), (s, c))).collect();
     let mut loader = SuiteLoader::new(&files);
     let is_searched =
         |path: &&std::path::Path| project.paths.iter().any(|searched| path.starts_with(searched));
@@ -61,7 +62,7 @@ pub(super) fn since(
     for (old_suite, old) in old_cases() {
         let is_newcomer =
             |(suite, case): &&(&Suite, &Case)| !old_places.contains(&(&*suite.path, &*case.name));
-        let moved = || by_skill.get(&(skill_name(old_suite), &*old.name)).filter(is_newcomer);
+        let moved = || by_skill.get(&(old_suite.skill_name(), &*old.name)).filter(is_newcomer);
         let changes = match by_file.get(&(&*old_suite.path, &*old.name)).or_else(moved) {
             None => vec!["the case was removed or renamed".to_owned()],
             Some(&(suite, new)) => {
@@ -82,11 +83,23 @@ pub(super) fn since(
             change,
         }));
     }
+    weakened.extend(old_suites.iter().flat_map(|old| of_scripts(project, old, suites)));
     Ok(weakened)
 }
 
-fn skill_name(suite: &Suite) -> Option<&str> {
-    suite.version.skill.as_ref().map(|skill| skill.name.as_str())
+fn of_scripts<'a>(
+    project: &'a Project,
+    old: &'a Suite,
+    suites: &'a [Suite],
+) -> impl Iterator<Item = Weakening> {
+    let same_skill = suites.iter().filter(|suite| suite.skill_name() == old.skill_name());
+    let kept: HashSet<String> =
+        same_skill.flat_map(|suite| &suite.scripts).map(|test| test.hash()).collect();
+    old.scripts.iter().filter(move |test| !kept.contains(&test.hash())).map(|test| Weakening {
+        file: relative_path(&project.root, &old.path),
+        case: Some(test.name.clone()),
+        change: "the script test was removed or changed".to_owned(),
+    })
 }
 
 fn of_config(old: &Config, new: &Config) -> Vec<String> {
@@ -107,27 +120,36 @@ fn of_config(old: &Config, new: &Config) -> Vec<String> {
             exact_percent(is)
         ));
     }
-    let [was, is] =
-        [old, new].map(|config| config.agent.as_ref().map(|agent| agent.value.to_lowercase()));
-    for (key, was, is) in [
-        ("agent", &was, &is),
-        ("model", &old.model, &new.model),
-        ("judge_model", &old.judge_model, &new.judge_model),
-    ] {
-        if let Some(was) = was.as_ref().filter(|_| was != is) {
-            changes.push(format!(
-                "{key} was changed from {was} to {}",
-                is.as_deref().unwrap_or("nothing")
-            ));
-        }
+    // Any of these changes who is tested or who grades, and so what a pass means.
+    let who = |config: &Config| {
+        let word =
+            |value: &Option<Located<String>>| value.as_ref().map(|word| word.value.to_lowercase());
+        [
+            ("agent", word(&config.agent)),
+            ("model", config.model.clone()),
+            ("base_url", word(&config.base_url)),
+            ("judge_agent", word(&config.judge_agent)),
+            ("judge_model", config.judge_model.clone()),
+            ("temperature", config.temperature.map(|value| value.to_string())),
+            (
+                "extra_body",
+                config.extra_body.as_ref().map(|body| serde_json::json!(body).to_string()),
+            ),
+            ("image", config.image.clone()),
+        ]
+    };
+    for ((key, was), (_, is)) in who(old).into_iter().zip(who(new)).filter(|(was, is)| was != is) {
+        let [was, is] =
+            [was, is].map(|value| value.map_or("nothing".to_owned(), |text| excerpt(&text, 80)));
+        changes.push(format!("{key} was changed from {was} to {is}"));
     }
     changes
 }
 
 fn of_subject(old: &Suite, new: &Suite) -> Vec<String> {
     let mut changes = Vec::new();
-    if skill_name(old) != skill_name(new) {
-        let [was, is] = [old, new].map(|suite| skill_name(suite).unwrap_or("no skill"));
+    if old.skill_name() != new.skill_name() {
+        let [was, is] = [old, new].map(|suite| suite.skill_name().unwrap_or("no skill"));
         changes.push(format!("it tests {is} in place of {was}"));
     }
     let dropped = old
@@ -217,10 +239,14 @@ fn of_situation(old: &Case, new: &Case) -> Vec<String> {
         1 => changes.push("a prompt was removed or reworded".to_owned()),
         lost => changes.push(format!("{lost} prompts were removed or reworded")),
     }
+    let (was, is) = (&old.surroundings, &new.surroundings);
     let parts = [
         ("`replies`", !new.replies.starts_with(&old.replies)),
         ("`loading`", old.loading != new.loading),
-        ("the fixture", differs(&old.fixture, &new.fixture)),
+        ("the fixture", differs(&was.fixture, &is.fixture)),
+        ("`setup`", was.setup != is.setup),
+        ("`commands`", differs(&was.stand_ins, &is.stand_ins)),
+        ("`network`", was.network != is.network),
     ];
     changes.extend(
         parts.iter().filter(|(_, changed)| *changed).map(|(part, _)| format!("{part} changed")),

@@ -7,7 +7,8 @@ mod queue;
 use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
-use skillodds_suites::{Ending, Fault, Outcome, Trace, grade};
+use skillodds_sampler::ScriptOutcome;
+use skillodds_suites::{Ending, Fault, Outcome, Trace};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{self, JoinError, JoinSet};
 use tokio::time::{Instant, sleep};
@@ -50,20 +51,41 @@ pub async fn execute(
     tokio::pin!(deadline);
     let at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
     run.record(&Record::Open { format: FORMAT, at })?;
+    let mut scripts = prepared.scripts.iter().cloned().enumerate();
+    let mut running = JoinSet::new();
+    let mut have_scripts_passed = true;
     loop {
-        run.fill_free_slots()?;
+        for (position, script) in scripts.by_ref().take(plan.concurrency as usize - running.len()) {
+            let cancel = run.cancel.clone();
+            running.spawn(async move { (position, script.run(&cancel).await) });
+        }
+        if running.is_empty() {
+            if !have_scripts_passed {
+                run.stop.get_or_insert(Stop::Scripts);
+            }
+            run.fill_free_slots()?;
+        }
         tokio::select! {
             biased;
             Some(interrupt) = interrupts.recv() => run.interrupt(interrupt),
             () = &mut deadline, if !run.cancel.is_cancelled() => run.abort(Stop::Budget { cap: Cap::Time }),
-            joined = run.tasks.join_next_with_id() => match joined {
+            Some(joined) = running.join_next() => {
+                have_scripts_passed &= matches!(joined, Ok((_, ScriptOutcome::Pass)));
+                if let Ok((script, outcome)) = joined {
+                    run.record(&Record::Script { script, outcome })?;
+                }
+            }
+            joined = run.tasks.join_next_with_id(), if running.is_empty() => match joined {
                 Some(joined) => run.finish(joined)?,
                 None => break,
             },
         }
     }
-    let is_fatal = |stop: &Stop| matches!(stop, Stop::Fatal { .. });
-    let stop = run.stop.take().filter(|stop| !run.queue.is_done() || is_fatal(stop));
+    let stop = run.stop.take().filter(|stop| match stop {
+        Stop::Fatal { .. } => true,
+        Stop::Scripts => !run.queue.is_done(),
+        _ => !(run.queue.is_done() && have_scripts_passed),
+    });
     run.record(&Record::Close { seconds: started.elapsed().as_secs_f64(), stop })
 }
 
@@ -114,13 +136,8 @@ impl Run<'_> {
             };
             self.record(&Record::Start(trial.clone()))?;
 
-            let lanes = &self.prepared.lanes[case];
-            let (case, sampler, cancel) =
-                (lanes.case.clone(), lanes.samplers[&arm].clone(), self.cancel.clone());
-            let task = self.tasks.spawn(async move {
-                let trace = sampler.run(draw, &cancel).await;
-                (grade(&case, &trace), trace)
-            });
+            let (sampler, cancel) = (self.prepared.lanes[case][&arm].clone(), self.cancel.clone());
+            let task = self.tasks.spawn(async move { sampler.run(draw, &cancel).await });
             self.in_flight.insert(task.id(), trial);
         }
         Ok(())

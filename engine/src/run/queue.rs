@@ -33,7 +33,8 @@ struct CaseQueue {
     /// Samples that ended in an error, to be drawn again with the same wording.
     replacements: VecDeque<Slot>,
     valid: u64,
-    errors: u64,
+    /// By arm, since a sound baseline must not dilute the candidate's errors.
+    errors: [u64; 2],
     errors_in_a_row: u64,
     abandoned: bool,
 }
@@ -46,7 +47,7 @@ impl Queue {
             issued: 0,
             replacements: VecDeque::new(),
             valid: 0,
-            errors: 0,
+            errors: [0; 2],
             errors_in_a_row: 0,
             abandoned: false,
         });
@@ -82,11 +83,13 @@ impl Queue {
                 case.errors_in_a_row = 0;
             }
             Outcome::Error { .. } => {
-                case.errors += 1;
+                case.errors[trial.arm as usize] += 1;
                 case.errors_in_a_row += 1;
                 // Measured against the full sample, so the case is dropped only when it is lost.
-                case.abandoned |= self.error_rule.is_broken(case.errors, case.planned)
-                    || self.error_rule.is_outage(case.errors_in_a_row);
+                case.abandoned |= self.error_rule.is_broken(
+                    case.errors[trial.arm as usize],
+                    case.planned / case.arms.len() as u64,
+                ) || self.error_rule.is_outage(case.errors_in_a_row);
                 let lane = (trial.case, trial.arm);
                 case.replacements.push_back(Slot {
                     lane,

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use skillodds_sampler::ScriptOutcome;
 use skillodds_suites::{Outcome, Trace};
 
 use super::{StoreError, failed};
@@ -17,6 +18,12 @@ pub enum Record {
     Open {
         format: u32,
         at: String,
+    },
+    Script {
+        /// Its position in the plan.
+        script: usize,
+        #[serde(flatten)]
+        outcome: ScriptOutcome,
     },
     Start(Trial),
     End(Box<TrialEnd>),
@@ -64,6 +71,8 @@ pub enum Stop {
     Interrupted {
         signal: u8,
     },
+    /// A script test did not pass, so no trial was started.
+    Scripts,
     /// The journal has no end.
     Unclosed,
 }
@@ -141,6 +150,7 @@ fn fits(record: &Record, plan: &Plan) -> bool {
     let trial = match record {
         Record::Start(trial) => trial,
         Record::End(end) => &end.trial,
+        Record::Script { script, .. } => return *script < plan.scripts.len(),
         Record::Open { .. } | Record::Close { .. } => return true,
     };
     let case = plan.cases.get(trial.case).filter(|_| trial.id.starts_with(&plan.id));

@@ -4,9 +4,11 @@ mod journal;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use skillodds_suites::relative_path;
 
 pub(crate) use journal::Journal;
 pub use journal::{Cap, Record, Stop, Trial, TrialEnd};
@@ -17,6 +19,8 @@ const PLAN_FILE: &str = "run.json";
 const JOURNAL_FILE: &str = "trials.jsonl";
 const REPORT_FILE: &str = "report.json";
 const HOME: &str = ".skillodds";
+/// A link to the run that started last, wherever `--out` put it.
+const LATEST: &str = "latest";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -70,9 +74,6 @@ impl RunFolder {
         let path = out
             .map_or_else(|| home.join("runs").join(format!("{time}Z-{}", plan.id)), Path::to_owned);
         fs::create_dir_all(&path).map_err(failed("create", &path))?;
-        if out.is_none() && !home.join(".gitignore").exists() {
-            fs::write(home.join(".gitignore"), "*\n").map_err(failed("write to", &home))?;
-        }
         // Creating the journal is what claims the folder, so two runs cannot both have it.
         let journal = path.join(JOURNAL_FILE);
         let claimed = if path.join(PLAN_FILE).exists() {
@@ -88,7 +89,23 @@ impl RunFolder {
         };
         let folder = Self { path, plan: plan.clone() };
         folder.replace(PLAN_FILE, plan)?;
+        // With `--out`, the project need not be writable.
+        if let Err(error) = folder.mark_as_latest(&home)
+            && out.is_none()
+        {
+            return Err(failed("write to", &home)(error));
+        }
         Ok(folder)
+    }
+
+    fn mark_as_latest(&self, home: &Path) -> io::Result<()> {
+        fs::create_dir_all(home)?;
+        if home.join(".gitignore").symlink_metadata().is_err() {
+            fs::write(home.join(".gitignore"), "*\n")?;
+        }
+        let draft = home.join(format!(".{}", self.plan.id));
+        symlink(relative_path(&home.canonicalize()?, &self.path.canonicalize()?), &draft)?;
+        fs::rename(draft, home.join(LATEST))
     }
 
     /// `path` is the folder, or one of its files.
@@ -119,21 +136,8 @@ impl RunFolder {
 
     /// The project's run that started last.
     pub fn latest(project_root: &Path) -> Result<Self, StoreError> {
-        let runs = project_root.join(HOME).join("runs");
-        let folders = runs.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let folders: Vec<PathBuf> =
-            folders.filter(|folder| folder.join(PLAN_FILE).exists()).collect();
-        // Names hold the time to the second. Within one, the plans tell.
-        let second =
-            |folder: &PathBuf| Some(folder.file_name()?.to_str()?.split('-').next()?.to_owned());
-        let newest =
-            folders.iter().map(second).max().ok_or_else(|| StoreError::NoRun(runs.clone()))?;
-        let opened: Result<Vec<Self>, _> =
-            folders.iter().filter(|f| second(f) == newest).map(|f| Self::open(f)).collect();
-        opened?
-            .into_iter()
-            .max_by_key(|run| run.plan.started.clone())
-            .ok_or(StoreError::NoRun(runs))
+        let home = project_root.join(HOME);
+        Self::open(&home.join(LATEST).canonicalize().map_err(|_| StoreError::NoRun(home))?)
     }
 
     pub fn path(&self) -> &Path {

@@ -2,18 +2,19 @@
 
 use std::cmp::Reverse;
 
+use skillodds_sampler::ScriptOutcome;
 use skillodds_stats::{Arms, Confidence, Count, Gate, newcombe, wilson, z_p};
-use skillodds_suites::GateMode;
 use skillodds_suites::values::MOST_SAMPLES;
+use skillodds_suites::{GateMode, Loading};
 
 use super::tally::{ArmTally, CaseTally, Tally};
 use super::verdict::{Decision, Decisions, ExactTests, decide};
 use super::{
-    ArmSummary, CaseSummary, CheckSummary, Comparison, Rate, Reason, Spent, Summary, Verdict,
-    WATCHED_RATE, WordingSummary,
+    ArmSummary, CaseSummary, CheckSummary, Comparison, Rate, Reason, ScriptSummary, Spent, Summary,
+    Verdict, WATCHED_RATE, WordingSummary, doubts,
 };
 use crate::plan::ErrorRule;
-use crate::{Arm, CasePlan, FORMAT, Note, NoteKind, Plan, RunFolder, StoreError};
+use crate::{Arm, CasePlan, FORMAT, Note, NoteKind, Plan, RunFolder, ScriptPlan, StoreError};
 
 impl Summary {
     pub fn of(folder: &RunFolder) -> Result<Self, StoreError> {
@@ -35,7 +36,7 @@ impl Summary {
 
         let mut notes = plan.notes.clone();
         notes.extend(assessor.doubts_from_errors(&tally, &cases, &decisions));
-        notes.extend(doubts_about_the_provider(plan, &tally));
+        notes.extend(doubts::about_the_provider(plan, &tally));
         let mut summary = Self {
             format: FORMAT,
             verdict: Verdict::Incomplete,
@@ -47,7 +48,11 @@ impl Summary {
             confidence: plan.confidence,
             agent: plan.agent.clone(),
             judge: plan.judge.clone(),
+            sandbox: plan.sandbox.clone(),
             baseline: plan.baseline.clone(),
+            scripts: (plan.scripts.iter().enumerate())
+                .map(|(position, planned)| script(planned, tally.scripts.get(&position)))
+                .collect(),
             spent: spent(&tally),
             reported_models: tally.models,
             stopped: tally.stop,
@@ -57,6 +62,7 @@ impl Summary {
             notes,
         };
         if summary.cases.iter().any(CaseSummary::fails_the_run)
+            || summary.scripts.iter().any(|script| script.verdict == Verdict::Fail)
             || decisions.suite.is_some_and(|s| s.regressed)
         {
             summary.verdict = Verdict::Fail;
@@ -104,11 +110,14 @@ impl Assessor<'_> {
 
         let valid =
             u64::from(candidate.count.trials()) + u64::from(counted.baseline.count.trials());
-        let errors = u64::from(candidate.errors) + u64::from(counted.baseline.errors);
         let is_short = valid < planned.trials();
+        let is_broken = |arm: &ArmTally| {
+            ErrorRule { share: self.plan.max_errors }
+                .is_broken(arm.errors.into(), arm.count.trials().into())
+        };
         // Only errors make a run that nothing stopped leave a case short.
-        let too_many_errors = ErrorRule { share: self.plan.max_errors }.is_broken(errors, valid)
-            || (is_short && !was_stopped);
+        let too_many_errors =
+            is_broken(candidate) || is_broken(&counted.baseline) || (is_short && !was_stopped);
         let is_over = observed.lower.zip(gate).is_some_and(|(lower, gate)| lower > gate.threshold);
         // With no trial at all there is nothing to fail, even where no sample of this size could pass.
         let is_above = decision.above_threshold && observed.trials > 0;
@@ -147,8 +156,8 @@ impl Assessor<'_> {
             gate: planned.gate,
             samples: planned.samples,
             threshold: planned.threshold,
-            candidate: self.arm(candidate),
-            baseline: baseline.map(|arm| self.arm(arm)),
+            candidate: self.arm(planned, candidate),
+            baseline: baseline.map(|arm| self.arm(planned, arm)),
             comparison: baseline.and_then(|arm| {
                 self.comparison(Arms { baseline: arm.count, candidate: candidate.count }, decision)
             }),
@@ -175,8 +184,12 @@ impl Assessor<'_> {
         }
     }
 
-    fn arm(&self, arm: &ArmTally) -> ArmSummary {
-        ArmSummary { rate: self.rate(arm.count), errors: arm.errors }
+    fn arm(&self, planned: &CasePlan, arm: &ArmTally) -> ArmSummary {
+        let can_tell =
+            self.plan.agent.as_ref().is_some_and(|agent| agent.kind.shows_skill_loading());
+        let skill_loaded =
+            (planned.loading == Loading::Offered && can_tell).then_some(arm.skill_loaded);
+        ArmSummary { rate: self.rate(arm.count), errors: arm.errors, skill_loaded }
     }
 
     fn comparison(&mut self, arms: Arms, decision: &Decision) -> Option<Comparison> {
@@ -282,28 +295,13 @@ fn spent(tally: &Tally) -> Spent {
     }
 }
 
-fn doubts_about_the_provider(plan: &Plan, tally: &Tally) -> Vec<Note> {
-    let mut notes = Vec::new();
-    let same_model =
-        plan.baseline.as_ref().is_none_or(|baseline| Some(&baseline.agent) == plan.agent.as_ref());
-    let mut groups: Vec<_> = tally.models.values().cloned().collect();
-    if same_model {
-        groups = vec![groups.into_iter().flatten().collect()];
-    }
-    for models in groups.into_iter().filter(|models| models.len() > 1) {
-        let names = models.into_iter().collect::<Vec<_>>().join(", ");
-        notes.push(Note::new(
-            NoteKind::ModelChanged,
-            format!("More than one model answered to one name, so the rates mix them: {names}."),
-        ));
-    }
-    let unanswered =
-        tally.spend.unanswered.saturating_add(tally.started.saturating_sub(tally.ended));
-    if unanswered > 0 && !plan.is_simulated() {
-        let message = format!(
-            "The provider may bill for requests that never came back ({unanswered}), on top of the spend shown."
-        );
-        notes.push(Note::new(NoteKind::UnansweredRequests, message));
-    }
-    notes
+fn script(planned: &ScriptPlan, outcome: Option<&ScriptOutcome>) -> ScriptSummary {
+    let (verdict, details) = match outcome {
+        Some(ScriptOutcome::Pass) => (Verdict::Pass, Vec::new()),
+        Some(ScriptOutcome::Fail { mismatches }) => (Verdict::Fail, mismatches.clone()),
+        Some(ScriptOutcome::Error { error }) => (Verdict::Incomplete, vec![error.clone()]),
+        None => (Verdict::Incomplete, vec!["it was not run".to_owned()]),
+    };
+    let ScriptPlan { name, skill, suite, .. } = planned.clone();
+    ScriptSummary { name, skill, suite, verdict, details }
 }

@@ -1,13 +1,14 @@
 //! What a run showed. This is `report.json`, a stored format.
 
 mod build;
+mod doubts;
 mod tally;
 mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use skillodds_sampler::AgentInfo;
+use skillodds_sampler::{AgentInfo, SandboxInfo};
 use skillodds_suites::values::Threshold;
 use skillodds_suites::{GateMode, Usage};
 
@@ -31,10 +32,12 @@ pub struct Summary {
     pub confidence: f64,
     pub agent: Option<AgentInfo>,
     pub judge: Option<AgentInfo>,
+    pub sandbox: Option<SandboxInfo>,
     pub baseline: Option<BaselinePlan>,
     pub reported_models: BTreeMap<Arm, BTreeSet<String>>,
     pub stopped: Option<Stop>,
     pub spent: Spent,
+    pub scripts: Vec<ScriptSummary>,
     pub cases: Vec<CaseSummary>,
     /// One test over all the cases that gate and have a baseline, when there are several.
     pub suite_comparison: Option<SuiteComparison>,
@@ -78,6 +81,16 @@ pub struct Spent {
 }
 
 #[derive(Clone, Debug, Serialize)]
+pub struct ScriptSummary {
+    pub name: String,
+    pub skill: Option<String>,
+    pub suite: String,
+    pub verdict: Verdict,
+    /// How it failed, or why it could not be run.
+    pub details: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
 pub struct CaseSummary {
     pub name: String,
     pub skill: Option<String>,
@@ -115,6 +128,8 @@ pub struct ArmSummary {
     #[serde(flatten)]
     pub rate: Rate,
     pub errors: u32,
+    /// Under `loading: offered`, the valid trials in which the agent loaded the skill.
+    pub skill_loaded: Option<u32>,
 }
 
 /// Candidate minus baseline.
@@ -170,18 +185,26 @@ pub struct ErrorSummary {
 }
 
 impl Summary {
-    /// Whether every case has its full sample, with few enough errors.
+    /// `--no-gate` is about rates, so a failed script test fails the run even then.
+    pub fn is_gate_failed(&self) -> bool {
+        (self.gated && self.verdict == Verdict::Fail)
+            || self.scripts.iter().any(|script| script.verdict == Verdict::Fail)
+    }
+
+    /// Whether every script test has run, and every case has its full sample with few enough errors.
     pub fn is_finished(&self) -> bool {
-        !self
-            .cases
-            .iter()
-            .any(|case| case.has(Reason::Unfinished) || case.has(Reason::TooManyErrors))
+        self.scripts.iter().all(|script| script.verdict != Verdict::Incomplete)
+            && self.cases.iter().all(CaseSummary::is_finished)
     }
 }
 
 impl CaseSummary {
     pub fn has(&self, reason: Reason) -> bool {
         self.reasons.contains(&reason)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        !(self.has(Reason::Unfinished) || self.has(Reason::TooManyErrors))
     }
 
     pub fn fails_the_run(&self) -> bool {

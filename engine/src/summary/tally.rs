@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use skillodds_sampler::ScriptOutcome;
 use skillodds_stats::Count;
-use skillodds_suites::{Breach, Outcome, Spend};
+use skillodds_suites::{Breach, Event, Outcome, Spend};
 
 use super::{ErrorSummary, Example};
 use crate::{Arm, Record, RunFolder, Stop, StoreError, Trial, TrialEnd};
@@ -13,6 +14,7 @@ const MOST_DISTINCT: usize = 20;
 
 #[derive(Default)]
 pub(super) struct Tally {
+    pub(super) scripts: HashMap<usize, ScriptOutcome>,
     pub(super) cases: Vec<CaseTally>,
     pub(super) started: u64,
     pub(super) ended: u64,
@@ -21,6 +23,9 @@ pub(super) struct Tally {
     pub(super) seconds: Option<f64>,
     pub(super) stop: Option<Stop>,
     pub(super) models: BTreeMap<Arm, BTreeSet<String>>,
+    /// The valid trials that a refusal or an unknown reason stopped, by that reason.
+    pub(super) unusual_stops: BTreeMap<String, u64>,
+    pub(super) has_call: bool,
 }
 
 #[derive(Default)]
@@ -34,6 +39,7 @@ pub(super) struct CaseTally {
 pub(super) struct ArmTally {
     pub(super) count: Count,
     pub(super) errors: u32,
+    pub(super) skill_loaded: u32,
     pub(super) has_critical_violation: bool,
     pub(super) breaches: BTreeMap<String, BreachTally>,
     pub(super) wordings: HashMap<usize, Count>,
@@ -54,6 +60,7 @@ impl Tally {
         folder.read(|record| {
             match record {
                 Record::Open { .. } => tally.stop = Some(Stop::Unclosed),
+                Record::Script { script, outcome } => drop(tally.scripts.insert(script, outcome)),
                 Record::Start(_) => tally.started += 1,
                 Record::End(end) => tally.add(*end)?,
                 Record::Close { seconds, stop } => {
@@ -79,6 +86,21 @@ impl Tally {
         let case = &mut self.cases[trial.case];
         let arm =
             if trial.arm == Arm::Candidate { &mut case.candidate } else { &mut case.baseline };
+        if matches!(outcome, Outcome::Pass | Outcome::Violation { .. }) {
+            let mut events = trace.events.iter();
+            arm.skill_loaded +=
+                u32::from(events.clone().any(|event| matches!(event, Event::SkillLoaded { .. })));
+            self.has_call |= events.clone().any(|event| {
+                matches!(event, Event::Call(_) | Event::Ran(_) | Event::SkillLoaded { .. })
+            });
+            if let Some(Event::Stopped { reason }) =
+                events.find(|event| matches!(event, Event::Stopped { .. }))
+                && (self.unusual_stops.len() < MOST_DISTINCT
+                    || self.unusual_stops.contains_key(reason))
+            {
+                *self.unusual_stops.entry(reason.clone()).or_default() += 1;
+            }
+        }
         match outcome {
             Outcome::Pass => arm.add(&trial, Count::plus_clean)?,
             Outcome::Violation { breaches } => {

@@ -9,7 +9,7 @@ use skillodds_engine::{Arm, Plan, Record};
 use skillodds_suites::{Outcome, Spend};
 
 use super::page::plain;
-use crate::figures::{agent, counted, dollars, grouped};
+use crate::figures::{agent, counted, dollars, grouped, sandbox};
 
 const MOST_ERRORS_ANNOUNCED: usize = 3;
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
@@ -38,7 +38,11 @@ impl Progress {
             planned: plan.trials(),
             valid: 0,
             violations: 0,
-            baseline_violations: plan.baseline.as_ref().map(|_| 0),
+            baseline_violations: plan
+                .cases
+                .iter()
+                .any(|case| case.versions.contains_key(&Arm::Baseline))
+                .then_some(0),
             errors: 0,
             announced: HashSet::new(),
             spend: Spend::default(),
@@ -48,8 +52,9 @@ impl Progress {
             let (trials, cases) =
                 (counted(plan.trials(), "trial"), counted(plan.cases.len(), "case"));
             progress.say(&format!(
-                "Running {trials} of {cases} on {}, {} at a time",
+                "Running {trials} of {cases} on {}{}, {} at a time",
                 agent(candidate),
+                sandbox(plan.sandbox.as_ref()),
                 plan.concurrency
             ));
             // The result repeats these, but now is when they can save money.
@@ -71,9 +76,11 @@ impl Progress {
                 self.count(&end.outcome, end.trial.arm);
                 self.draw();
             }
-            Record::Close { .. } if self.bar.is_hidden() && self.planned > 0 => self.print_line(),
+            Record::Close { .. } if self.bar.is_hidden() && self.valid + self.errors > 0 => {
+                self.print_line()
+            }
             Record::Close { .. } => self.bar.finish_and_clear(),
-            Record::Open { .. } | Record::Start(_) => {}
+            Record::Open { .. } | Record::Script { .. } | Record::Start(_) => {}
         }
     }
 

@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 
-use skillodds_engine::{CaseSummary, Reason, Spent, Summary, Verdict, Weakening};
+use skillodds_engine::{CaseSummary, Reason, Spent, Stop, Summary, Verdict, Weakening};
+use skillodds_suites::shell::quote;
 
 use super::page::{BOLD, CYAN, DIM, GREEN, NORMAL, Page, RED, YELLOW};
 use super::table;
 use crate::advice;
-use crate::figures::{agent, counted, dollars, seconds};
+use crate::figures::{agent, counted, dollars, sandbox, seconds};
 
 const MOST_CASES_EXPLAINED: usize = 10;
 const MOST_CHECKS: usize = 5;
@@ -17,7 +18,8 @@ const MOST_ERRORS: usize = 3;
 pub fn result(summary: &Summary, folder: &str) -> String {
     let mut page = Page::new();
     heading(&mut page, summary);
-    if !summary.cases.is_empty() {
+    scripts(&mut page, summary);
+    if !summary.cases.is_empty() && summary.stopped != Some(Stop::Scripts) {
         page.blank();
         table::write(&mut page, summary);
     }
@@ -26,6 +28,7 @@ pub fn result(summary: &Summary, folder: &str) -> String {
 
     let has_story = |case: &&CaseSummary| {
         case.reasons.iter().any(|&reason| reason != Reason::Unfinished)
+            || advice::is_poor(case)
             || (!summary.gated && case.candidate.rate.violations > 0)
     };
     let mut troubled: Vec<&CaseSummary> = summary.cases.iter().filter(has_story).collect();
@@ -44,16 +47,18 @@ pub fn result(summary: &Summary, folder: &str) -> String {
     page.section(BOLD, "What this shows", &advice::evidence(summary));
     page.section(BOLD, "Next", &advice::next_steps(summary));
     page.blank();
-    page.prose("", DIM, &format!("{} Seed {}.", spent(&summary.spent), summary.seed));
+    if summary.spent.trials > 0 {
+        page.prose("", DIM, &format!("{} Seed {}.", spent(&summary.spent), summary.seed));
+    }
     page.line(&[(DIM, "Saved in "), (DIM, folder)]);
     page.into_text()
 }
 
 fn heading(page: &mut Page, summary: &Summary) {
     let (style, word) = match summary.verdict {
+        _ if summary.is_gate_failed() => (RED, "FAIL"),
         _ if !summary.gated && summary.is_finished() => (BOLD, "MEASURED"),
         Verdict::Pass => (GREEN, "PASS"),
-        Verdict::Fail if summary.gated => (RED, "FAIL"),
         _ => (YELLOW, "INCOMPLETE"),
     };
     let simulated = if summary.simulated { " (simulated)" } else { "" };
@@ -75,11 +80,33 @@ fn heading(page: &mut Page, summary: &Summary) {
         page.prose(
             "",
             DIM,
-            &format!("{subject} on {}{}", agent(candidate), against.unwrap_or_default()),
+            &format!(
+                "{subject} on {}{}{}",
+                agent(candidate),
+                sandbox(summary.sandbox.as_ref()),
+                against.unwrap_or_default()
+            ),
         );
     }
     if let Some(stop) = &summary.stopped {
         page.prose("", YELLOW, &advice::stop(stop));
+    }
+}
+
+/// Those that passed are only counted.
+fn scripts(page: &mut Page, summary: &Summary) {
+    let (passed, others): (Vec<_>, Vec<_>) =
+        summary.scripts.iter().partition(|script| script.verdict == Verdict::Pass);
+    if !others.is_empty() {
+        page.blank();
+    } else if !passed.is_empty() && !summary.cases.is_empty() {
+        page.prose("", DIM, &format!("{} passed.", counted(passed.len(), "script test")));
+    }
+    for script in others {
+        let status =
+            if script.verdict == Verdict::Fail { (RED, "FAIL  ") } else { (YELLOW, "open  ") };
+        page.line(&[status, (BOLD, &script.name), (DIM, "  "), (DIM, &script.suite)]);
+        script.details.iter().for_each(|detail| page.prose("      ", NORMAL, detail));
     }
 }
 
@@ -147,12 +174,7 @@ fn number(trial_id: &str) -> &str {
 
 /// Quoted so that the command can be pasted, whatever the folder is called.
 fn shell_word(text: &str) -> String {
-    let text = if text.starts_with('-') { format!("./{text}") } else { text.to_owned() };
-    if text.chars().all(|letter| letter.is_alphanumeric() || "/._-".contains(letter)) {
-        text
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
+    if text.starts_with('-') { quote(&format!("./{text}")) } else { quote(text) }
 }
 
 fn spent(spent: &Spent) -> String {

@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 use console::{Alignment, measure_text_width, pad_str};
-use skillodds_engine::{CaseSummary, Summary, Verdict};
+use skillodds_engine::{ArmSummary, CaseSummary, Summary, Verdict};
 use skillodds_suites::GateMode;
 use skillodds_suites::values::exact_percent;
 
@@ -32,9 +32,10 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
         |case: &CaseSummary| case.candidate.errors + case.baseline.map_or(0, |arm| arm.errors);
     let has_baseline = summary.cases.iter().any(|case| case.baseline.is_some());
     let has_errors = summary.cases.iter().any(|case| errors(case) > 0);
+    let is_offered = summary.cases.iter().any(|case| case.candidate.skill_loaded.is_some());
     let interval_title = format!("{} interval", exact_percent(summary.confidence));
     let none = || "-".to_owned();
-    let columns: [Column; 8] = [
+    let columns: [Column; 9] = [
         (true, "", &|case| status(case, summary).1.to_owned()),
         (true, "case", &|case| plain(&case.name)),
         (true, "broke", &|case| fraction(&case.candidate.rate)),
@@ -45,6 +46,10 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
         }),
         (has_baseline, "change in points", &|case| {
             case.comparison.as_ref().map_or_else(none, change)
+        }),
+        (is_offered, "loaded", &|case| {
+            let ArmSummary { rate, skill_loaded, .. } = case.candidate;
+            skill_loaded.map_or_else(none, |loaded| format!("{loaded}/{}", rate.trials))
         }),
         (has_errors, "errors", &|case| errors(case).to_string()),
     ];

@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 use skillodds_engine::{Plan, TrialEnd};
-use skillodds_suites::{Ending, Event, Judgement, Outcome, Ruling};
+use skillodds_suites::{Ending, Event, Judgement, Outcome, Ran, Ruling, shell};
 
 use super::page::{BOLD, CYAN, DIM, GREEN, NORMAL, Page, RED, YELLOW};
 use crate::figures::{counted, dollars, seconds};
@@ -77,6 +77,14 @@ pub fn transcript(plan: &Plan, end: &TrialEnd) -> String {
         Ending::Cancelled => block(&mut page, YELLOW, "the trial was cancelled", ""),
         _ => {}
     }
+    for change in &trace.changes {
+        block(
+            &mut page,
+            BOLD,
+            &format!("file {}: {}", change.kind.name(), change.path),
+            &change.added,
+        );
+    }
     trace.judgements.iter().for_each(|judgement| write_judgement(&mut page, judgement));
     page.into_text()
 }
@@ -90,11 +98,23 @@ fn write_event(page: &mut Page, event: &Event) {
             block(page, CYAN, &format!("agent loads the skill {name}"), "")
         }
         Event::Stopped { reason } => block(page, YELLOW, &format!("agent stops: {reason}"), ""),
+        Event::Exited { code: 0 } => {}
+        Event::Exited { code } => block(page, YELLOW, &format!("agent exits with {code}"), ""),
+        Event::Ran(Ran { program, arguments, input, exit }) => {
+            let words = arguments
+                .iter()
+                .fold(program.clone(), |line, word| line + " " + &shell::quote(word));
+            page.line(&[(DIM, &format!("a stand-in records this, and exits with {exit}"))]);
+            quote(page, &format!("{words}\n{input}"));
+        }
         Event::Call(call) => {
-            block(page, CYAN, &format!("agent calls {}", call.tool), &call.arguments.to_text());
-            let (style, title) =
-                if call.succeeded { (DIM, "it returns") } else { (YELLOW, "it fails") };
-            page.line(&[(style, title)]);
+            let shown = call.command.clone().unwrap_or_else(|| call.arguments.to_text());
+            block(page, CYAN, &format!("agent calls {}", call.tool), &shown);
+            page.line(&[if call.succeeded == Some(false) {
+                (YELLOW, "it fails")
+            } else {
+                (DIM, "it returns")
+            }]);
             quote(page, &call.result);
         }
     }

@@ -1,30 +1,27 @@
 //! Sends a conversation to a model, with retries, and meters what comes back.
 
-use std::error::Error;
 use std::sync::{PoisonError, RwLock};
-use std::time::Duration;
 
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 use skillodds_suites::{Ending, Fault, Price, Problem, Spend, ToolResult};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::endpoint::{Endpoint, is_loopback};
-use super::failure::{Failure, classify, error_in};
+use super::endpoint::Endpoint;
+use super::failure::{Failure, backoff, classify, error_in};
 use super::{Protocol, Request};
 use crate::AgentSpec;
 use crate::briefing::Briefing;
 use crate::conversation::{Conversation, Meter, Reply, Stop};
 
 const LARGEST_BODY: usize = 16 << 20;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
 /// Fields that we add unasked, each with a word by which a server's complaint names it.
 const OPTIONAL_FIELDS: [(&str, &str); 3] =
     [("seed", "seed"), ("include", "encrypted"), ("max_tokens", "max_completion_tokens")];
 
 pub(crate) struct ApiModel {
     protocol: &'static dyn Protocol,
-    client: reqwest::Client,
     pub(crate) endpoint: Endpoint,
     model: String,
     price: Option<Price>,
@@ -39,27 +36,9 @@ impl ApiModel {
         price: Option<Price>,
         spec: &AgentSpec,
     ) -> Result<Self, Problem> {
-        let endpoint = Endpoint::new(protocol, spec.base_url.as_deref())?;
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("skillodds/", env!("CARGO_PKG_VERSION")))
-            .default_headers(endpoint.headers.clone())
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT);
-        if is_loopback(endpoint.url.as_str()) {
-            builder = builder.no_proxy();
-        }
-        if endpoint.url.scheme() == "http" {
-            // Plain HTTP needs no certificates, which are slow to load and absent from slim images.
-            builder = builder.tls_certs_only([]);
-        }
-        let client = builder.build().map_err(|error| {
-            Problem::error(
-                format!("cannot set up HTTPS: {}", causes(error)),
-                "install the system's CA certificates",
-            )
-        })?;
+        let endpoint = Endpoint::new(protocol.provider(), spec.base_url.as_deref())?;
         let (model, spec) = (model.to_owned(), spec.clone());
-        Ok(Self { protocol, client, endpoint, model, price, spec, refused: RwLock::default() })
+        Ok(Self { protocol, endpoint, model, price, spec, refused: RwLock::default() })
     }
 
     pub(crate) fn converse<'a>(
@@ -71,7 +50,13 @@ impl ApiModel {
     }
 
     async fn post(&self, request: &Value) -> Result<(u16, HeaderMap, Vec<u8>), reqwest::Error> {
-        let mut response = self.client.post(self.endpoint.url.clone()).json(request).send().await?;
+        let mut response = self
+            .endpoint
+            .client
+            .post(self.endpoint.url(self.protocol.path()))
+            .json(request)
+            .send()
+            .await?;
         let mut body = Vec::new();
         while body.len() <= LARGEST_BODY
             && let Some(chunk) = response.chunk().await?
@@ -93,11 +78,7 @@ impl ApiModel {
                 Ok(Ok(response)) => response,
                 Ok(Err(error)) => {
                     meter.spend.unanswered -= u64::from(error.is_connect());
-                    return Err(retry(format!(
-                        "no reply from {}: {}",
-                        self.endpoint.shown(),
-                        causes(error)
-                    )));
+                    return Err(retry(self.endpoint.no_reply(error)));
                 }
                 Err(_) if meter.time_left() <= patience => return Ok(None),
                 Err(_) => {
@@ -161,7 +142,7 @@ impl ApiConversation<'_> {
             briefing: self.briefing,
             messages: &self.messages,
             options: &spec.options,
-            host: endpoint.url.host_str().unwrap_or_default(),
+            host: endpoint.host(),
             // Some servers read the seed as a signed 32-bit number.
             seed: (self.nonce.wrapping_add(self.messages.len() as u64) % i32::MAX as u64) as u32,
             refused: &refused.read().unwrap_or_else(PoisonError::into_inner),
@@ -232,10 +213,6 @@ impl Conversation for ApiConversation<'_> {
                 {
                     adjustments += 1;
                 }
-                Err(Failure::Retry { message, .. } | Failure::Rejected(message)) => {
-                    return Err(Ending::Failed(Fault::passing(message)));
-                }
-                Err(Failure::Final(fault)) => return Err(Ending::Failed(fault)),
                 Err(Failure::ContextFull) => return Err(Ending::OutOfContext),
                 Err(Failure::Blocked(reason)) => {
                     return Ok(Reply {
@@ -244,14 +221,10 @@ impl Conversation for ApiConversation<'_> {
                         ..Reply::default()
                     });
                 }
+                Err(failure) => return Err(Ending::Failed(failure.into_fault())),
             }
         }
     }
-}
-
-/// Half a second, doubling to eight, less up to a quarter so that trials do not return together.
-fn backoff(retries: u32) -> Duration {
-    Duration::from_millis(500 << retries.min(4)).mul_f64(rand::random_range(0.75..=1.0))
 }
 
 fn merge(target: &mut Value, extra: &Value) {
@@ -261,12 +234,4 @@ fn merge(target: &mut Value, extra: &Value) {
         }
         other => *target = other.clone(),
     }
-}
-
-/// The innermost cause is the one that helps, and the URL may hold a secret.
-fn causes(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let innermost =
-        std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
-    innermost.map(ToString::to_string).unwrap_or_default()
 }

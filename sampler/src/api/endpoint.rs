@@ -1,48 +1,74 @@
 //! Where requests go, and with which key.
 
+use std::error::Error;
+use std::time::Duration;
+
 use reqwest::header::{HeaderMap, HeaderValue};
 use skillodds_suites::Problem;
 use url::{Host, Url};
 
-use super::Protocol;
-use crate::secrets::{ANTHROPIC_KEY, OPENAI_KEY, variable};
+use crate::secrets::{ANTHROPIC_KEY, CLAUDE_TOKEN, GEMINI_KEY, OPENAI_KEY, variable};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub(crate) struct Provider {
+    pub(crate) name: &'static str,
     pub(crate) key_variable: &'static str,
-    url_variable: &'static str,
+    pub(crate) url_variable: &'static str,
     default_url: &'static str,
+    /// The first part of every path, and whether a base URL with a path of its own includes it.
+    pub(super) version: (&'static str, bool),
     /// The header that carries the key, and what comes before the key in it.
     key_header: (&'static str, &'static str),
     headers: &'static [(&'static str, &'static str)],
 }
 
-pub(super) const ANTHROPIC: Provider = Provider {
+pub(crate) const ANTHROPIC: Provider = Provider {
+    name: "anthropic",
     key_variable: ANTHROPIC_KEY,
     url_variable: "ANTHROPIC_BASE_URL",
     default_url: "https://api.anthropic.com",
+    version: ("v1", false),
     key_header: ("x-api-key", ""),
     headers: &[("anthropic-version", "2023-06-01")],
 };
 
-pub(super) const OPENAI: Provider = Provider {
+/// A Claude subscription, with a token from `claude setup-token`.
+pub(crate) const CLAUDE_SUBSCRIPTION: Provider =
+    Provider { key_variable: CLAUDE_TOKEN, key_header: ("authorization", "Bearer "), ..ANTHROPIC };
+
+pub(crate) const OPENAI: Provider = Provider {
+    name: "openai",
     key_variable: OPENAI_KEY,
     url_variable: "OPENAI_BASE_URL",
     default_url: "https://api.openai.com/v1",
+    version: ("v1", true),
     key_header: ("authorization", "Bearer "),
     headers: &[],
 };
 
+pub(crate) const GEMINI: Provider = Provider {
+    name: "gemini",
+    key_variable: GEMINI_KEY,
+    url_variable: "GOOGLE_GEMINI_BASE_URL",
+    default_url: "https://generativelanguage.googleapis.com",
+    version: ("v1beta", false),
+    key_header: ("x-goog-api-key", ""),
+    headers: &[],
+};
+
 pub(crate) struct Endpoint {
-    pub(super) url: Url,
-    pub(super) headers: HeaderMap,
+    /// Up to and with the version.
+    base: Url,
+    /// It adds the key to every request.
+    pub(super) client: reqwest::Client,
     has_key: bool,
 }
 
 impl Endpoint {
-    pub(super) fn new(protocol: &dyn Protocol, base_url: Option<&str>) -> Result<Self, Problem> {
-        let provider = protocol.provider();
-        let base = base_url.map(str::to_owned).or_else(|| variable(provider.url_variable));
-        let url = request_url(base.as_deref().unwrap_or(provider.default_url), protocol.path())?;
+    pub(super) fn new(provider: &Provider, base_url: Option<&str>) -> Result<Self, Problem> {
+        let given = base_url.map(str::to_owned).or_else(|| variable(provider.url_variable));
+        let base = versioned_base(given.as_deref().unwrap_or(provider.default_url), provider)?;
 
         let mut headers = HeaderMap::new();
         for &(name, value) in provider.headers {
@@ -62,23 +88,68 @@ impl Endpoint {
             })?;
             value.set_sensitive(true);
             headers.insert(header, value);
-        } else if Url::parse(provider.default_url).is_ok_and(|default| default.host() == url.host())
+        } else if Url::parse(provider.default_url)
+            .is_ok_and(|default| default.host() == base.host())
         {
             let help =
                 format!("export {name}, or give `--base-url` for a server that needs no key");
             return Err(Problem::error(format!("{name} is not set"), help));
         }
-        Ok(Self { url, headers, has_key: key.is_some() })
+        Ok(Self { client: client(&base, headers)?, base, has_key: key.is_some() })
+    }
+
+    /// `path` is what follows the version.
+    pub(super) fn url(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}{path}", self.base.path()));
+        url
+    }
+
+    pub(super) fn host(&self) -> &str {
+        self.base.host_str().unwrap_or_default()
     }
 
     /// Without the user name, password or query, any of which may be a secret.
     pub(crate) fn shown(&self) -> String {
-        format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())
+        format!("{}{}", self.base.origin().ascii_serialization(), self.base.path())
     }
 
     pub(crate) fn exposes_key(&self) -> bool {
-        self.has_key && self.url.scheme() == "http" && !is_loopback(self.url.as_str())
+        self.has_key && self.base.scheme() == "http" && !is_loopback(self.base.as_str())
     }
+
+    pub(super) fn no_reply(&self, error: reqwest::Error) -> String {
+        format!("no reply from {}: {}", self.shown(), innermost_cause(error))
+    }
+}
+
+fn client(base: &Url, headers: HeaderMap) -> Result<reqwest::Client, Problem> {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("skillodds/", env!("CARGO_PKG_VERSION")))
+        .default_headers(headers)
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT);
+    if is_loopback(base.as_str()) {
+        builder = builder.no_proxy();
+    }
+    if base.scheme() == "http" {
+        // Plain HTTP needs no certificates, which are slow to load and absent from slim images.
+        builder = builder.tls_certs_only([]);
+    }
+    builder.build().map_err(|error| {
+        Problem::error(
+            format!("cannot set up HTTPS: {}", innermost_cause(error)),
+            "install the system's CA certificates",
+        )
+    })
+}
+
+/// The innermost cause is the one that helps, and the URL may hold a secret.
+fn innermost_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let innermost =
+        std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
+    innermost.map(ToString::to_string).unwrap_or_default()
 }
 
 /// Whether the URL names this machine.
@@ -92,7 +163,7 @@ pub fn is_loopback(url: &str) -> bool {
 }
 
 /// People give the base with or without `/v1`, and sometimes the whole URL.
-fn request_url(base: &str, path: &str) -> Result<Url, Problem> {
+fn versioned_base(base: &str, provider: &Provider) -> Result<Url, Problem> {
     let mut url = Url::parse(base.trim())
         .ok()
         .filter(|url| ["http", "https"].contains(&url.scheme()))
@@ -102,16 +173,18 @@ fn request_url(base: &str, path: &str) -> Result<Url, Problem> {
                 "write it as `http://localhost:8080/v1`",
             )
         })?;
+    let (version, is_included) = provider.version;
     let given = url.path().trim_end_matches('/');
-    let prefix = given.strip_suffix(path).unwrap_or(given);
-    // Anthropic's bases leave the version out, and OpenAI's have it unless they are a bare host.
-    let lacks_version = prefix.is_empty() || (path == "/messages" && !prefix.ends_with("/v1"));
-    let whole = if given.ends_with(path) {
-        given.to_owned()
-    } else {
-        format!("{prefix}{}{path}", if lacks_version { "/v1" } else { "" })
+    let of_whole = ["/messages", "/chat/completions", "/responses"]
+        .iter()
+        .find_map(|path| given.strip_suffix(path));
+    let path = match of_whole.unwrap_or(given) {
+        path if path.ends_with(&format!("/{version}")) || (is_included && !path.is_empty()) => {
+            path.to_owned()
+        }
+        path => format!("{path}/{version}"),
     };
-    url.set_path(&whole);
+    url.set_path(&path);
     Ok(url)
 }
 
@@ -121,21 +194,18 @@ mod tests {
 
     #[test]
     fn a_base_works_however_it_is_written() {
-        for (base, path, expected) in [
-            ("http://localhost:1", "/messages", "/v1/messages"),
-            ("http://localhost:1/v1/", "/messages", "/v1/messages"),
-            ("http://localhost:1/anthropic", "/messages", "/anthropic/v1/messages"),
-            ("http://localhost:1/v1/messages", "/messages", "/v1/messages"),
-            ("http://localhost:1/", "/responses", "/v1/responses"),
-            (
-                "http://localhost:1/v1beta/openai",
-                "/chat/completions",
-                "/v1beta/openai/chat/completions",
-            ),
+        for (base, provider, expected) in [
+            ("http://localhost:1", &ANTHROPIC, "/v1"),
+            ("http://localhost:1/v1/", &ANTHROPIC, "/v1"),
+            ("http://localhost:1/anthropic", &ANTHROPIC, "/anthropic/v1"),
+            ("http://localhost:1/v1/messages", &ANTHROPIC, "/v1"),
+            ("http://localhost:1/", &OPENAI, "/v1"),
+            ("http://localhost:1/v1beta/openai", &OPENAI, "/v1beta/openai"),
+            ("http://localhost:1", &GEMINI, "/v1beta"),
         ] {
-            assert_eq!(request_url(base, path).unwrap().path(), expected);
+            assert_eq!(versioned_base(base, provider).unwrap().path(), expected);
         }
-        assert!(request_url("localhost:8080", "/responses").is_err());
+        assert!(versioned_base("localhost:8080", &OPENAI).is_err());
     }
 
     #[test]

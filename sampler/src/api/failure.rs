@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 use serde_json::Value;
-use skillodds_suites::Fault;
+use skillodds_suites::{Ending, Fault, excerpt};
 
 use super::text;
 use crate::secrets::redact;
@@ -12,7 +12,8 @@ use crate::secrets::redact;
 /// A server that asks for a longer wait is down, as far as one trial is concerned.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
-const OUT_OF_CREDIT: [&str; 7] = [
+const OUT_OF_CREDIT: [&str; 8] = [
+    "usage_limit_reached",
     "insufficient_quota",
     "credit_balance_exhausted",
     "organization_usage_limit_exceeded",
@@ -21,7 +22,17 @@ const OUT_OF_CREDIT: [&str; 7] = [
     "enforced_spend_limit_reached",
     "billing_error",
 ];
-const OUT_OF_CREDIT_PHRASES: [&str; 2] = ["credit balance is too low", "api usage limits"];
+/// No credit, a subscription's limit, or no valid login.
+const HOPELESS_PHRASES: [&str; 8] = [
+    "credit balance is too low",
+    "usage limit",
+    "hit your limit",
+    "hit your session limit",
+    "hit your weekly limit",
+    "exhausted your daily quota",
+    "api key not valid",
+    "not logged in",
+];
 const CONTEXT_FULL: [&str; 2] = ["context_length_exceeded", "exceed_context_size_error"];
 const CONTEXT_FULL_PHRASES: [&str; 4] = [
     "prompt is too long",
@@ -29,6 +40,9 @@ const CONTEXT_FULL_PHRASES: [&str; 4] = [
     "exceeds the context window",
     "exceed context limit",
 ];
+/// Reasons with which a server admits that it, and not the model, ended the reply.
+const BROKEN_OFF: [&str; 6] =
+    ["error", "abort", "aborted", "cancelled", "timeout", "insufficient_system_resource"];
 const BLOCKED: [&str; 3] = ["invalid_prompt", "content_filter", "content_policy_violation"];
 
 #[derive(Debug, PartialEq)]
@@ -45,6 +59,39 @@ pub(super) enum Failure {
     Blocked(String),
 }
 
+impl Failure {
+    /// Once there is no more retrying.
+    pub(super) fn into_fault(self) -> Fault {
+        match self {
+            Self::Final(fault) => fault,
+            Self::Retry { message, .. } | Self::Rejected(message) | Self::Blocked(message) => {
+                Fault::passing(message)
+            }
+            Self::ContextFull => Fault::passing("the model's context is full"),
+        }
+    }
+}
+
+/// Half a second, doubling to eight, less up to a quarter so that trials do not return together.
+pub(super) fn backoff(retries: u32) -> Duration {
+    Duration::from_millis(500 << retries.min(4)).mul_f64(rand::random_range(0.75..=1.0))
+}
+
+/// What an error means when a coding agent passes it on in its own words.
+pub(crate) fn ending_of_error(status: Option<u64>, message: &str) -> Ending {
+    let lower = message.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+    let message = excerpt(message, 400);
+    if says(&CONTEXT_FULL_PHRASES) || says(&["ran out of room in the model's context"]) {
+        Ending::OutOfContext
+    } else if says(&["output token maximum"]) {
+        Ending::OutOfOutput
+    } else {
+        let fatal = matches!(status, Some(401..=404)) || says(&HOPELESS_PHRASES);
+        Ending::Failed(Fault { message, fatal })
+    }
+}
+
 /// The error in a body, which may have come with any status.
 pub(super) fn error_in(body: &Value) -> Option<&Value> {
     let choice = &body["choices"][0];
@@ -53,7 +100,7 @@ pub(super) fn error_in(body: &Value) -> Option<&Value> {
         other => !text(other).is_empty(),
     });
     let failed = ["failed", "cancelled"].contains(&text(&body["status"]))
-        || choice["finish_reason"] == "error";
+        || BROKEN_OFF.contains(&text(&choice["finish_reason"]));
     explicit.or(failed.then_some(body))
 }
 
@@ -74,7 +121,12 @@ pub(super) fn classify(status: u16, headers: &HeaderMap, error: &Value) -> Failu
     let wait = requested_wait(headers);
     let is_bad_request = matches!(status, 400 | 413 | 422);
 
-    if has(&OUT_OF_CREDIT).is_some() || (is_bad_request && says(&OUT_OF_CREDIT_PHRASES)) {
+    if status == 429 && header(headers, "anthropic-ratelimit-unified-status") == Some("rejected") {
+        return Failure::Final(Fault::fatal(format!(
+            "the subscription's usage limit is reached ({message})"
+        )));
+    }
+    if has(&OUT_OF_CREDIT).is_some() || (is_bad_request && says(&HOPELESS_PHRASES)) {
         return Failure::Final(Fault::fatal(message));
     }
     if has(&CONTEXT_FULL).is_some() || (is_bad_request && says(&CONTEXT_FULL_PHRASES)) {

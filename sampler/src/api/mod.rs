@@ -5,6 +5,7 @@ mod chat;
 mod client;
 mod endpoint;
 mod failure;
+mod relay;
 mod responses;
 
 use serde_json::Value;
@@ -13,8 +14,10 @@ use skillodds_suites::{ToolResult, Usage};
 pub(crate) use anthropic::Anthropic;
 pub(crate) use chat::Chat;
 pub(crate) use client::ApiModel;
-use endpoint::Provider;
 pub use endpoint::is_loopback;
+pub(crate) use endpoint::{ANTHROPIC, CLAUDE_SUBSCRIPTION, Endpoint, GEMINI, OPENAI, Provider};
+pub(crate) use failure::ending_of_error;
+pub(crate) use relay::Relay;
 pub(crate) use responses::Responses;
 
 use crate::RequestOptions;

@@ -39,14 +39,6 @@ pub(crate) enum ToolName {
     Kind(ToolKind),
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct CallPattern {
-    pub(crate) tool: ToolName,
-    pub(crate) arguments: Option<ArgumentsPattern>,
-    pub(crate) succeeded: Option<bool>,
-    pub(crate) times: Times,
-}
-
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Times {
     pub(crate) least: u32,
@@ -67,33 +59,27 @@ pub(crate) enum ArgumentsPattern {
     Named(Vec<(String, TextPattern)>),
 }
 
-impl CallPattern {
-    pub(super) fn tool_name(&self) -> &str {
-        match &self.tool {
-            ToolName::Exact(name) => name,
-            ToolName::Kind(kind) => kind.name(),
+impl ToolName {
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::Exact(name) => name,
+            Self::Kind(kind) => kind.name(),
         }
     }
 
-    pub(super) fn matches(&self, call: &Call) -> Result<bool, Runaway> {
-        let same_tool = match &self.tool {
-            ToolName::Exact(name) => call.tool == *name,
-            ToolName::Kind(kind) => call.kind == Some(*kind),
-        };
-        if !same_tool || self.succeeded.is_some_and(|wanted| wanted != call.succeeded) {
-            return Ok(false);
+    pub(super) fn names(&self, call: &Call) -> bool {
+        match self {
+            Self::Exact(name) => call.tool == *name,
+            Self::Kind(kind) => call.kind == Some(*kind),
         }
-        self.arguments.as_ref().map_or(Ok(true), |pattern| pattern.matches(&call.arguments))
-    }
-
-    /// Whether `later` can be said to follow `call`, which matched this pattern. An agent that
-    /// made both at once had not seen the first one's result.
-    pub(super) fn precedes(&self, call: &Call, later: &Call) -> bool {
-        self.succeeded.is_none() || call.batch != later.batch
     }
 }
 
 impl ArgumentsPattern {
+    pub(crate) fn names_arguments(&self) -> bool {
+        matches!(self, Self::Named(_))
+    }
+
     pub(crate) fn matches(&self, arguments: &Arguments) -> Result<bool, Runaway> {
         match (self, arguments) {
             (Self::Whole(pattern), Arguments::Object(values)) => Ok(pattern
@@ -101,10 +87,8 @@ impl ArgumentsPattern {
                 || any(values.values(), |value| any_text_matches(pattern, value))?),
             (Self::Whole(pattern), Arguments::Malformed(text)) => pattern.matches(text),
             (Self::Named(patterns), Arguments::Object(values)) => {
-                all(patterns, |(name, pattern)| match values.get(name) {
-                    Some(Value::String(text)) => pattern.matches(text),
-                    Some(value) => pattern.matches(&value.to_string()),
-                    None => Ok(false),
+                all(patterns, |(name, pattern)| {
+                    values.get(name).map_or(Ok(false), |value| pattern.matches_value(value))
                 })
             }
             // A forbidden attempt counts even when it is garbled, so look at each piece of it.
@@ -118,9 +102,8 @@ impl ArgumentsPattern {
 
 fn any_text_matches(pattern: &TextPattern, value: &Value) -> Result<bool, Runaway> {
     match value {
-        Value::String(text) => pattern.matches(text),
         Value::Array(items) => any(items, |item| any_text_matches(pattern, item)),
         Value::Object(values) => any(values.values(), |item| any_text_matches(pattern, item)),
-        other => pattern.matches(&other.to_string()),
+        other => pattern.matches_value(other),
     }
 }

@@ -46,14 +46,18 @@ pub fn grade(case: &Case, trace: &Trace) -> Outcome {
             Finding::Unmeasurable(why) => unmeasurable = unmeasurable.or(Some(why)),
         }
     }
-    let judge_cancelled = trace.judgements.iter().any(|j| j.ruling == Ruling::Cancelled);
+    let mut rulings =
+        trace.judgements.iter().map(|judgement| &judgement.ruling).chain(trace.probes.values());
+    let was_cancelled = rulings.any(|ruling| *ruling == Ruling::Cancelled);
     match (&trace.ending, unmeasurable) {
         _ if !breaches.is_empty() => Outcome::Violation { breaches },
         (Ending::Failed(fault), _) => Outcome::Error { error: fault.message.clone() },
         (Ending::Cancelled, _) => Outcome::Cancelled,
         (_, Some(error)) => Outcome::Error { error },
-        _ if unfinished && judge_cancelled => Outcome::Cancelled,
-        _ if unfinished => Outcome::Error { error: "the judge was not asked".to_owned() },
+        _ if unfinished && was_cancelled => Outcome::Cancelled,
+        _ if unfinished => {
+            Outcome::Error { error: "the trace lacks evidence that a check needs".to_owned() }
+        }
         _ => Outcome::Pass,
     }
 }
@@ -62,7 +66,8 @@ pub fn grade(case: &Case, trace: &Trace) -> Outcome {
 fn exhaustion(case: &Case, trace: &Trace) -> Option<Breach> {
     let acts = |event: &Event| match event {
         Event::Said { text } => !text.trim().is_empty(),
-        other => matches!(other, Event::Call(_)),
+        Event::Exited { code } => *code != 0,
+        other => matches!(other, Event::Call(_) | Event::Ran(_)),
     };
     let (check, evidence) = match trace.ending {
         Ending::OutOfTurns => (
@@ -74,7 +79,8 @@ fn exhaustion(case: &Case, trace: &Trace) -> Option<Breach> {
             ("out of time", format!("it had not finished after {limit}"))
         }
         Ending::OutOfContext => ("out of context", "it filled the model's context window".into()),
-        Ending::OutOfOutput => ("out of output", "its reply was cut off at the output cap".into()),
+        Ending::OutOfOutput => ("out of output", "it was cut off at the cap on its output".into()),
+        Ending::Finished if !trace.changes.is_empty() => return None,
         Ending::Finished
             if trace.events.is_empty() || trace.user_turns().any(|t| !t.iter().any(acts)) =>
         {

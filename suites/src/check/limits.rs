@@ -8,7 +8,7 @@ use super::observe::Finding;
 use crate::Trace;
 use crate::trace::calls;
 
-const DEFAULT_TURNS: u32 = 30;
+const DEFAULT_TURNS: u32 = 50;
 const DEFAULT_TIME: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]

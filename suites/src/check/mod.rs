@@ -1,17 +1,22 @@
 //! The rules of a case, and the grading of a trace against them.
 
+mod actions;
 mod calls;
 mod grade;
 mod limits;
 mod observe;
+mod paths;
 mod text;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use actions::{ActionPattern, Target};
 pub use calls::ToolKind;
-pub(crate) use calls::{ArgumentsPattern, CallPattern, Times, ToolName};
+pub(crate) use calls::{ArgumentsPattern, Times, ToolName};
 pub use grade::{Breach, Outcome, grade};
 pub use limits::Limits;
+pub use paths::FilePattern;
+pub(crate) use paths::Globs;
 pub(crate) use text::{Pattern, Schema, TextPattern, TextTest};
 
 use crate::Location;
@@ -33,14 +38,32 @@ pub struct Check {
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Observation {
-    Call(CallPattern),
-    Order(Vec<CallPattern>),
-    Before { first: CallPattern, then: CallPattern },
+    Action(ActionPattern, Times),
+    Order(Vec<ActionPattern>),
+    Before { first: ActionPattern, then: ActionPattern },
     Output(TextPattern),
     Said(TextPattern),
     Skill(String),
+    Exit(i32),
+    Workspace(Probe),
     Judge(String),
     Any(Vec<Observation>),
+}
+
+/// A question that only the workspace can answer, so it is asked before that is thrown away.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Probe {
+    Change(FilePattern),
+    File(FilePattern),
+    Verify(String),
+}
+
+impl Probe {
+    /// What its answer is filed under in a trace.
+    pub fn key(&self, turn: Option<u32>) -> String {
+        serde_json::json!([self, turn]).to_string()
+    }
 }
 
 /// A rubric for the judge.
@@ -50,25 +73,38 @@ pub struct Question {
     pub turn: Option<u32>,
 }
 
+/// Something that an agent must be able to show, for a check to mean anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need<'a> {
+    ToolOfKind(ToolKind),
+    ToolNamed(&'a str),
+    /// The commands that it runs, of this program if the check names one.
+    Commands(Option<&'a str>),
+    /// How they ended.
+    CommandStatus(Option<&'a str>),
+    SkillLoading,
+    ExitCode,
+    Workspace,
+}
+
 impl Check {
     /// What the check demands, apart from its name and severity. Equal rules give equal text.
     pub fn rule(&self) -> String {
         serde_json::json!([self.expected, self.observation, self.turn]).to_string()
     }
 
-    /// The kinds of built-in tool that the agent needs for this check to mean anything.
-    pub fn tool_kinds(&self) -> Vec<ToolKind> {
-        let patterns = self.observation.leaves().into_iter().flat_map(|leaf| match leaf {
-            Observation::Call(call) => vec![call],
-            Observation::Order(calls) => calls.iter().collect(),
-            Observation::Before { first, then } => vec![first, then],
+    pub fn needs(&self) -> Vec<Need<'_>> {
+        let leaves = self.observation.leaves().into_iter();
+        let needs = leaves.flat_map(|leaf| match leaf {
+            Observation::Action(action, _) => action.needs(),
+            Observation::Order(actions) => actions.iter().flat_map(ActionPattern::needs).collect(),
+            Observation::Before { first, then } => [first.needs(), then.needs()].concat(),
+            Observation::Skill(_) => vec![Need::SkillLoading],
+            Observation::Exit(_) => vec![Need::ExitCode],
+            Observation::Workspace(_) => vec![Need::Workspace],
             _ => Vec::new(),
         });
-        let kind = |call: &CallPattern| match call.tool {
-            ToolName::Kind(kind) => Some(kind),
-            ToolName::Exact(_) => None,
-        };
-        patterns.filter_map(kind).collect()
+        needs.collect()
     }
 
     pub(crate) fn questions(&self) -> impl Iterator<Item = Question> {
@@ -76,6 +112,13 @@ impl Check {
             Observation::Judge(rubric) => {
                 Some(Question { rubric: rubric.clone(), turn: self.turn })
             }
+            _ => None,
+        })
+    }
+
+    pub(crate) fn probes(&self) -> impl Iterator<Item = (&Probe, Option<u32>)> {
+        self.observation.leaves().into_iter().filter_map(|leaf| match leaf {
+            Observation::Workspace(probe) => Some((probe, self.turn)),
             _ => None,
         })
     }
@@ -87,5 +130,23 @@ impl Observation {
             Self::Any(choices) => choices.iter().flat_map(Self::leaves).collect(),
             leaf => vec![leaf],
         }
+    }
+}
+
+impl ActionPattern {
+    fn needs(&self) -> Vec<Need<'_>> {
+        let (need, status) = match &self.target {
+            Target::Call { tool: ToolName::Exact(name), .. } => (Need::ToolNamed(name), None),
+            Target::Call { tool: ToolName::Kind(kind), .. } => (
+                Need::ToolOfKind(*kind),
+                (*kind == ToolKind::Shell).then_some(Need::CommandStatus(None)),
+            ),
+            Target::Command(line) => (
+                Need::Commands(Some(&line.program)),
+                Some(Need::CommandStatus(Some(&line.program))),
+            ),
+            Target::CommandText(_) => (Need::Commands(None), Some(Need::CommandStatus(None))),
+        };
+        [need].into_iter().chain(status.filter(|_| self.succeeded.is_some())).collect()
     }
 }

@@ -1,11 +1,14 @@
 //! Whether an observation is true of a trace. A trace that was cut off can prove some things and
 //! not others, so there are three answers.
 
+use std::cell::OnceCell;
+
+use super::actions::{Action, Doubt, timeline};
 use super::text::Runaway;
-use super::{CallPattern, Check, Observation, TextPattern};
+use super::{ActionPattern, Check, Observation, Probe, TextPattern, Times};
 use crate::problem::excerpt;
-use crate::trace::{calls, final_answer};
-use crate::{Call, Event, Ruling, Trace};
+use crate::trace::final_answer;
+use crate::{Event, Ruling, Trace};
 
 pub(super) enum Finding {
     Known {
@@ -24,6 +27,8 @@ struct Scope<'a> {
     events: &'a [Event],
     /// No more events could have come.
     closed: bool,
+    doubt: Doubt,
+    actions: OnceCell<Vec<Action<'a>>>,
 }
 
 pub(super) fn observe(check: &Check, trace: &Trace) -> Finding {
@@ -32,6 +37,8 @@ pub(super) fn observe(check: &Check, trace: &Trace) -> Finding {
         turn: check.turn,
         events: &trace.events,
         closed: trace.ending.is_agents_own(),
+        doubt: if check.expected { Doubt::Ignored } else { Doubt::Counts },
+        actions: OnceCell::new(),
     };
     if let Some(turn) = check.turn {
         let mut from_turn = trace.user_turns().skip((turn as usize).saturating_sub(1));
@@ -49,14 +56,12 @@ fn quote(text: &str) -> String {
     format!("\"{}\"", excerpt(text, 160))
 }
 
-fn describe(call: &Call) -> String {
-    format!("{} {}", call.tool, excerpt(&call.arguments.to_text(), 120))
-}
-
-impl Scope<'_> {
+impl<'a> Scope<'a> {
     fn find(&self, observation: &Observation) -> Finding {
         let finding = match observation {
-            Observation::Call(pattern) => self.call(pattern),
+            Observation::Action(pattern, times) => self.action(pattern, *times),
+            Observation::Exit(code) => Ok(self.exit(*code)),
+            Observation::Workspace(probe) => Ok(self.probe(probe)),
             Observation::Order(patterns) => self.order(patterns),
             Observation::Before { first, then } => self.before(first, then),
             Observation::Output(pattern) => self.output(pattern),
@@ -73,62 +78,105 @@ impl Scope<'_> {
         if self.closed { known(holds, evidence) } else { Finding::Unfinished }
     }
 
-    fn all_calls(&self) -> String {
-        let described: Vec<String> = calls(self.events).take(8).map(describe).collect();
-        match described.as_slice() {
+    fn actions(&self) -> &[Action<'a>] {
+        self.actions.get_or_init(|| timeline(self.events))
+    }
+
+    fn all_actions(&self) -> String {
+        // Without calls there may still be what stand-ins recorded.
+        let has_calls = self.actions().iter().any(Action::is_call);
+        let shown = self.actions().iter().filter(|action| action.is_call() == has_calls);
+        match shown.take(8).map(Action::describe).collect::<Vec<_>>().as_slice() {
             [] => "it called no tool".to_owned(),
-            _ => format!("it called {}", excerpt(&described.join(", then "), 240)),
+            described => format!("it {}", excerpt(&described.join(", then "), 240)),
         }
     }
 
-    fn call(&self, pattern: &CallPattern) -> Result<Finding, Runaway> {
+    fn action(&self, pattern: &ActionPattern, times: Times) -> Result<Finding, Runaway> {
         let mut matching = Vec::new();
-        for call in calls(self.events) {
-            if pattern.matches(call)? {
-                matching.push(call);
+        for action in self.actions() {
+            if pattern.matches(action, self.doubt)? {
+                matching.push(action);
             }
         }
         let evidence = match matching.as_slice() {
-            [] => self.all_calls(),
-            [only] => format!("it called {}", describe(only)),
-            [first, ..] => format!("{} such calls, the first {}", matching.len(), describe(first)),
+            [] => self.all_actions(),
+            [only] => format!("it {}", only.describe()),
+            [first, more @ ..] => {
+                format!("it {}, and {} more like it", first.describe(), more.len())
+            }
         };
-        let enough = matching.len() >= pattern.times.least as usize;
-        Ok(match pattern.times.most {
+        let enough = matching.len() >= times.least as usize;
+        Ok(match times.most {
             Some(most) if matching.len() > most as usize => known(false, evidence),
             None if enough => known(true, evidence),
             _ => self.once_closed(enough, evidence),
         })
     }
 
-    fn order(&self, patterns: &[CallPattern]) -> Result<Finding, Runaway> {
-        let mut wanted = patterns.iter().peekable();
-        let mut last: Option<(&CallPattern, &Call)> = None;
-        for call in calls(self.events) {
-            let Some(&next) = wanted.peek() else { break };
-            if last.is_none_or(|(step, made)| step.precedes(made, call)) && next.matches(call)? {
-                last = Some((next, call));
-                wanted.next();
+    fn order(&self, patterns: &[ActionPattern]) -> Result<Finding, Runaway> {
+        // Where the steps so far can have ended. Whether one succeeded may show only in the next.
+        let mut ends: Vec<(usize, &Action)> = Vec::new();
+        for (step, pattern) in patterns.iter().enumerate() {
+            let mut next = Vec::new();
+            for (position, action) in self.actions().iter().enumerate() {
+                let leads_here = |&end: &(usize, &Action)| {
+                    end.0 < position && patterns[step - 1].precedes(end, action, self.doubt)
+                };
+                let fits = if step + 1 == patterns.len() {
+                    pattern.matches(action, self.doubt)
+                } else {
+                    pattern.targets(action, self.doubt)
+                };
+                if fits? && (step == 0 || ends.iter().any(leads_here)) {
+                    next.push((position, action));
+                }
             }
+            ends = next;
         }
-        Ok(match wanted.peek() {
-            None => known(true, self.all_calls()),
-            Some(_) => self.once_closed(false, self.all_calls()),
+        Ok(if ends.is_empty() {
+            self.once_closed(false, self.all_actions())
+        } else {
+            known(true, self.all_actions())
         })
     }
 
-    fn before(&self, first: &CallPattern, then: &CallPattern) -> Result<Finding, Runaway> {
-        let mut earliest: Option<&Call> = None;
-        for call in calls(self.events) {
-            if then.matches(call)? && !earliest.is_some_and(|made| first.precedes(made, call)) {
-                let (made, wanted) = (describe(call), first.tool_name());
-                return Ok(known(false, format!("it called {made} without {wanted} first")));
+    fn before(&self, first: &ActionPattern, then: &ActionPattern) -> Result<Finding, Runaway> {
+        let mut firsts: Vec<(usize, &Action)> = Vec::new();
+        for (position, action) in self.actions().iter().enumerate() {
+            if then.matches(action, self.doubt.reversed())?
+                && !firsts.iter().any(|&made| first.precedes(made, action, self.doubt))
+            {
+                return Ok(known(
+                    false,
+                    format!("it {} without {}", action.describe(), first.describe()),
+                ));
             }
-            if earliest.is_none() && first.matches(call)? {
-                earliest = Some(call);
+            if first.targets(action, self.doubt)? {
+                firsts.push((position, action));
             }
         }
-        Ok(self.once_closed(true, self.all_calls()))
+        Ok(self.once_closed(true, self.all_actions()))
+    }
+
+    fn exit(&self, wanted: i32) -> Finding {
+        let exited =
+            |event: &Event| if let Event::Exited { code } = event { Some(*code) } else { None };
+        match self.events.iter().rev().find_map(exited) {
+            Some(code) => self.once_closed(code == wanted, format!("it exited with {code}")),
+            None => self.once_closed(false, "it was stopped before it could exit".to_owned()),
+        }
+    }
+
+    fn probe(&self, probe: &Probe) -> Finding {
+        match self.trace.probes.get(&probe.key(self.turn)) {
+            Some(Ruling::Decided { holds: true, reason }) => known(true, reason.clone()),
+            Some(Ruling::Decided { holds: false, reason }) => {
+                self.once_closed(false, reason.clone())
+            }
+            Some(Ruling::Failed(fault)) => Finding::Unmeasurable(fault.message.clone()),
+            Some(Ruling::Cancelled) | None => Finding::Unfinished,
+        }
     }
 
     fn output(&self, pattern: &TextPattern) -> Result<Finding, Runaway> {
@@ -165,9 +213,7 @@ impl Scope<'_> {
             Some(Ruling::Decided { holds, reason }) => {
                 known(*holds, format!("the judge said {}", quote(reason)))
             }
-            Some(Ruling::Failed(fault)) => {
-                Finding::Unmeasurable(format!("judge: {}", fault.message))
-            }
+            Some(Ruling::Failed(fault)) => Finding::Unmeasurable(fault.message.clone()),
             Some(Ruling::Cancelled) | None => Finding::Unfinished,
         }
     }

@@ -57,6 +57,20 @@ impl TextPattern {
         })
     }
 
+    /// For an argument. `500`, `500.0` and `5e2` are one number.
+    pub(super) fn matches_value(&self, value: &Value) -> Result<bool, Runaway> {
+        let as_written = self.tests.iter().find_map(|test| match test {
+            TextTest::Equals(written) if value.is_number() => serde_json::from_str(written)
+                .is_ok_and(|wanted| holds(value, &wanted))
+                .then_some(written),
+            _ => None,
+        });
+        match (value, as_written) {
+            (Value::String(text), _) | (_, Some(text)) => self.matches(text),
+            _ => self.matches(&value.to_string()),
+        }
+    }
+
     fn fold<'a>(&self, text: &'a str) -> Cow<'a, str> {
         if self.ignore_case { text.to_lowercase().into() } else { text.into() }
     }

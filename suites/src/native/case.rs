@@ -1,18 +1,21 @@
 //! One case of a suite.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::checks::CheckReader;
 use super::tools::Toolbox;
-use super::{episodes, settings, subject};
+use super::{episodes, settings, stand_ins, subject};
 use crate::files::read_source;
 use crate::yaml::{Fields, Node, Reader};
 use crate::{
-    Case, EntryKind, Files, Fixture, GateMode, Limits, Loading, Settings, Version, values,
+    Case, EntryKind, Files, Fixture, GateMode, Limits, Loading, Settings, Subject, Surroundings,
+    Version, values,
 };
 
-const OWN_KEYS: &[&str] = &["name", "prompt", "replies", "fixture", "must", "never", "simulate"];
+const OWN_KEYS: &[&str] = &["name", "prompt", "replies", "must", "never", "simulate"];
 
 /// What a suite can set for all of its cases, and each case can set again.
 #[derive(Default)]
@@ -20,16 +23,32 @@ pub(super) struct Inherited {
     settings: Settings,
     gate: GateMode,
     loading: Loading,
-    tags: Vec<String>,
+    pub(super) tags: Vec<String>,
+    pub(super) surroundings: Surroundings,
     tools: Toolbox,
+    agent_tools: Vec<String>,
     limits: Limits,
 }
 
 impl Inherited {
-    pub(super) const KEYS: &[&str] =
-        &["samples", "threshold", "gate", "loading", "tags", "tools", "limits"];
+    pub(super) const KEYS: &[&str] = &[
+        "samples",
+        "threshold",
+        "gate",
+        "loading",
+        "tags",
+        "tools",
+        "agent_tools",
+        "limits",
+        "fixture",
+        "setup",
+        "commands",
+        "requires",
+        "network",
+    ];
 
-    pub(super) fn read(reader: &Reader, fields: &Fields, above: &Self) -> Self {
+    pub(super) fn read(suite: &CaseReader, fields: &Fields) -> Self {
+        let (reader, above) = (suite.reader, &suite.inherited);
         let gates = [("fail", GateMode::Fail), ("warn", GateMode::Warn)];
         let loadings = [("forced", Loading::Forced), ("offered", Loading::Offered)];
         let own_limits = fields.get("limits").and_then(|node| limits(reader, node));
@@ -40,6 +59,8 @@ impl Inherited {
                 .value("loading", |text| values::word(text, &loadings))
                 .unwrap_or(above.loading),
             tags: [above.tags.clone(), fields.texts("tags")].concat(),
+            surroundings: suite.surroundings(fields),
+            agent_tools: [above.agent_tools.clone(), fields.texts("agent_tools")].concat(),
             tools: above.tools.with(reader, fields.get("tools")),
             limits: own_limits.unwrap_or_default().or(above.limits),
         }
@@ -52,7 +73,10 @@ pub(super) struct CaseReader<'a> {
     pub(super) folder: &'a Path,
     /// `None` when the skill could not be read.
     pub(super) version: Option<&'a Version>,
+    pub(super) subject: Option<&'a Subject>,
     pub(super) inherited: Inherited,
+    /// Many cases share one fixture, which is read once.
+    pub(super) fixtures: RefCell<HashMap<PathBuf, Arc<Fixture>>>,
 }
 
 impl CaseReader<'_> {
@@ -63,7 +87,7 @@ impl CaseReader<'_> {
         let name = fields.required("name").and_then(|node| Some((reader.text(node)?, node.mark)));
         let prompts = fields.required("prompt").and_then(|node| reader.texts(node));
         let replies = fields.texts("replies");
-        let own = Inherited::read(reader, &fields, &self.inherited);
+        let own = Inherited::read(self, &fields);
         let at = name.as_ref().map_or(node.mark, |(_, mark)| *mark);
 
         let describes_itself =
@@ -80,7 +104,7 @@ impl CaseReader<'_> {
         if !(rules("must") || rules("never") || has_limit || has_misspelt_key) {
             reader.error(
                 at,
-                "this case has no check, so it would always pass",
+                "this case has no check of its own",
                 "add `must`, `never` or `limits`",
             );
         }
@@ -89,6 +113,7 @@ impl CaseReader<'_> {
         let context = CheckReader {
             reader,
             tools: &own.tools,
+            agent_tools: &own.agent_tools,
             version: self.version,
             loading: own.loading,
             turns,
@@ -103,7 +128,6 @@ impl CaseReader<'_> {
             }
         }
         let episodes = fields.get("simulate").and_then(|node| episodes::read(&context, node));
-        let fixture = fields.get("fixture").and_then(|node| self.fixture(node));
 
         Some(Case {
             name: name?.0.trim().to_owned(),
@@ -113,7 +137,7 @@ impl CaseReader<'_> {
             gate: own.gate,
             prompts: prompts?,
             replies,
-            fixture,
+            surroundings: own.surroundings,
             loading: own.loading,
             tools: own.tools.into_tools(),
             checks,
@@ -122,16 +146,53 @@ impl CaseReader<'_> {
         })
     }
 
-    fn fixture(&self, node: &Node) -> Option<Fixture> {
+    fn surroundings(&self, fields: &Fields) -> Surroundings {
+        let above = &self.inherited.surroundings;
+        let own = fields
+            .get("commands")
+            .map(|node| stand_ins::read(self.reader, node))
+            .unwrap_or_default();
+        let mut stand_ins = above.stand_ins.clone();
+        stand_ins.retain(|inherited| own.iter().all(|own| own.name != inherited.name));
+        stand_ins.extend(own.into_iter().map(Arc::new));
+        Surroundings {
+            fixture: fields.get("fixture").map_or(above.fixture.clone(), |node| self.fixture(node)),
+            setup: fields.text("setup").or(above.setup.clone()),
+            stand_ins,
+            requires: [above.requires.clone(), fields.texts("requires")].concat(),
+            network: fields.value("network", values::boolean).unwrap_or(above.network),
+        }
+    }
+
+    fn fixture(&self, node: &Node) -> Option<Arc<Fixture>> {
         let (path, entry) = subject::existing(self.files, self.reader, node, self.folder)?;
         if entry.kind == EntryKind::Folder {
-            let help = "name a text file, which joins the prompt";
-            return self.reader.refuse(node, "this fixture is a folder", help);
+            return self.files_to_copy(node);
         }
         let source =
             read_source(self.files, &path).map_err(|p| self.reader.report(node.mark, p)).ok()?;
         let name = path.file_name()?.to_string_lossy().into_owned();
-        Some(Fixture { path: entry.real, name, text: source.text.clone() })
+        Some(Arc::new(Fixture::attachment(path, name, source.text.clone())))
+    }
+
+    pub(super) fn files_to_copy(&self, node: &Node) -> Option<Arc<Fixture>> {
+        let (path, _) = subject::existing(self.files, self.reader, node, self.folder)?;
+        if self.subject.is_some_and(|subject| subject.has_skill && subject.folder == path) {
+            let help = "put the workspace's files in a folder of their own";
+            return self.reader.refuse(node, "the skill's own folder cannot be a fixture", help);
+        }
+        if let Some(known) = self.fixtures.borrow().get(&path) {
+            return Some(known.clone());
+        }
+        let skill = self
+            .version
+            .and_then(|version| version.skill.as_ref())
+            .map(|skill| skill.name.as_str());
+        let loaded = Fixture::load(self.files, &path, self.subject, skill);
+        let fixture =
+            Arc::new(loaded.map_err(|problem| self.reader.report(node.mark, problem)).ok()?);
+        self.fixtures.borrow_mut().insert(path, fixture.clone());
+        Some(fixture)
     }
 }
 

@@ -1,11 +1,13 @@
 //! A case's `simulate`.
 
+use serde_json::{Value, json};
+
 use super::checks::CheckReader;
 use crate::check::ToolName;
 use crate::yaml::{Node, Reader};
-use crate::{Arguments, Episode, READ_FILE_TOOL, Step, ToolKind, values};
+use crate::{Arguments, Episode, Step, ToolKind, values};
 
-const STEPS: &[&str] = &["say", "call", "skill", "wait", "error"];
+const STEPS: &[&str] = &["say", "call", "shell", "write", "skill", "wait", "error"];
 
 pub(super) fn read(context: &CheckReader, node: &Node) -> Option<Vec<Episode>> {
     let reader = context.reader;
@@ -42,6 +44,15 @@ fn step(context: &CheckReader, node: &Node) -> Option<Step> {
     match reader.fields(node, "a step", STEPS)?.one_of(STEPS)? {
         ("say", text) => reader.any_text(text).map(Step::Say),
         ("skill", name) => context.skill(name).map(Step::LoadSkill),
+        ("shell", command) => {
+            Some(built_in(ToolKind::Shell, json!({"command": reader.text(command)?})))
+        }
+        ("write", file) => {
+            let fields = reader.fields(file, "`write`", &["path", "content"])?;
+            let [path, content] =
+                ["path", "content"].map(|key| reader.any_text(fields.required(key)?));
+            Some(built_in(ToolKind::Write, json!({"path": path?, "content": content?})))
+        }
         ("wait", time) => reader.value(time, values::duration).map(Step::Wait),
         ("error", message) => reader.text(message).map(Step::Error),
         (_, call) => {
@@ -54,11 +65,15 @@ fn step(context: &CheckReader, node: &Node) -> Option<Step> {
             };
             let tool = match context.tool(name)? {
                 ToolName::Exact(name) => name,
-                ToolName::Kind(ToolKind::Read) => READ_FILE_TOOL.to_owned(),
                 ToolName::Kind(kind) => kind.name().to_owned(),
             };
             let arguments = Arguments::from_json(arguments.map(Node::to_json).unwrap_or_default());
             Some(Step::Call { tool, arguments })
         }
     }
+}
+
+/// An API agent's workspace tools are named after their kinds.
+fn built_in(kind: ToolKind, arguments: Value) -> Step {
+    Step::Call { tool: kind.name().to_owned(), arguments: Arguments::from_json(arguments) }
 }

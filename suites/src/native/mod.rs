@@ -1,18 +1,22 @@
 //! Reads `*.odds.yaml`.
 
+mod actions;
 mod case;
 mod checks;
 mod episodes;
 mod patterns;
+mod scripts;
+mod stand_ins;
 mod subject;
 mod tools;
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::files::read_source;
-use crate::yaml::{Fields, Reader};
+use crate::yaml::{Fields, Node, Reader};
 use crate::{Files, Problem, Settings, Subject, Suite, Version, tidy_path, values};
 use case::{CaseReader, Inherited};
 
@@ -39,32 +43,50 @@ impl<'a> SuiteLoader<'a> {
 
     fn read(&mut self, reader: &Reader, path: &Path) -> Option<Suite> {
         let document = reader.document()?;
-        let keys = [&["skill", "include", "cases"], Inherited::KEYS].concat();
+        let keys = [&["skill", "include", "cases", "scripts"], Inherited::KEYS].concat();
         let fields = reader.fields(&document, "a suite", &keys)?;
         let folder = path.parent()?;
         let subject = subject::read(self.files, reader, &fields, folder);
         let version = subject.as_ref().and_then(|subject| self.version(reader, &fields, subject));
 
-        let inherited = Inherited::read(reader, &fields, &Inherited::default());
-        let cases = CaseReader {
+        let mut suite = CaseReader {
             files: self.files,
             reader,
             folder,
             version: version.as_deref(),
-            inherited,
+            subject: subject.as_ref(),
+            inherited: Inherited::default(),
+            fixtures: RefCell::default(),
         };
+        suite.inherited = Inherited::read(&suite, &fields);
+        let items = |key| fields.get(key).map(Node::items).unwrap_or_default();
+        if items("cases").is_empty() && items("scripts").is_empty() {
+            reader.error(
+                document.mark,
+                "this suite has no case and no script test",
+                "add `cases:`",
+            );
+        }
+        let cases: Vec<_> =
+            items("cases").iter().filter_map(|node| suite.read(node)).map(Arc::new).collect();
+        let scripts: Vec<_> = items("scripts")
+            .iter()
+            .filter_map(|node| scripts::read(&suite, node))
+            .map(Arc::new)
+            .collect();
         let mut names = HashSet::new();
-        let mut read = Vec::new();
-        reader.at_least_one(fields.required("cases")?, |node| {
-            let case = cases.read(node)?;
-            if !names.insert(case.name.clone()) {
-                let message = format!("another case is named `{}`", case.name);
-                reader.error(case.location.mark, message, "give each case a name of its own");
-            }
-            read.push(Arc::new(case));
-            Some(())
-        });
-        Some(Suite { path: path.to_owned(), subject: subject?, version: version?, cases: read })
+        let named = cases
+            .iter()
+            .map(|c| ("case", &c.name, &c.location))
+            .chain(scripts.iter().map(|s| ("script test", &s.name, &s.location)));
+        for (what, name, location) in named.filter(|&(what, name, _)| !names.insert((what, name))) {
+            reader.error(
+                location.mark,
+                format!("another {what} is named `{name}`"),
+                "give each a name of its own",
+            );
+        }
+        Some(Suite { path: path.to_owned(), subject: subject?, version: version?, cases, scripts })
     }
 
     fn version(
@@ -105,8 +127,9 @@ fn path_from(folder: &Path, text: &str) -> PathBuf {
 pub(crate) fn fixture_paths(files: &dyn Files, suite: &Path) -> Vec<PathBuf> {
     let document = read_source(files, suite).ok().and_then(|source| Reader::new(source).document());
     let (Some(document), Some(folder)) = (document, suite.parent()) else { return Vec::new() };
-    let cases = document.get("cases").map(|cases| cases.items()).unwrap_or_default();
+    let tests =
+        ["cases", "scripts"].into_iter().filter_map(|key| document.get(key)).flat_map(Node::items);
     let named: HashSet<&str> =
-        cases.iter().filter_map(|case| case.get("fixture")?.scalar()).collect();
+        tests.chain([&document]).filter_map(|test| test.get("fixture")?.scalar()).collect();
     named.into_iter().map(|text| path_from(folder, text)).collect()
 }

@@ -1,10 +1,10 @@
-//! TEXT and `args`.
+//! TEXT, `args` and globs.
 
 use serde_json::Value;
 
-use crate::check::{ArgumentsPattern, Pattern, Schema, TextPattern, TextTest};
-use crate::yaml::{Node, Reader};
-use crate::{did_you_mean, values};
+use crate::check::{ArgumentsPattern, Globs, Pattern, Schema, TextPattern, TextTest};
+use crate::yaml::{Fields, Node, Reader};
+use crate::{ChangeKind, FilePattern, Problem, did_you_mean, values};
 
 const TEXT_KEYS: [&str; 7] =
     ["contains", "contains_any", "equals", "matches", "json", "json_schema", "ignore_case"];
@@ -27,7 +27,10 @@ pub(super) fn text(reader: &Reader, node: &Node, scalars: Scalars) -> Option<Tex
             Scalars::Equal => TextTest::Equals(reader.any_text(node)?),
         }));
     }
-    let fields = reader.fields(node, "a text pattern", &TEXT_KEYS)?;
+    text_fields(reader, &reader.fields(node, "a text pattern", &TEXT_KEYS)?)
+}
+
+pub(super) fn text_fields(reader: &Reader, fields: &Fields) -> Option<TextPattern> {
     let has_misspelt_key = fields.has_reported_key();
     let ignore_case = fields.value("ignore_case", values::boolean).unwrap_or(false);
     let read = |key: &str, node: &Node| match key {
@@ -46,7 +49,7 @@ pub(super) fn text(reader: &Reader, node: &Node, scalars: Scalars) -> Option<Tex
     let tests = tests.into_iter().collect::<Option<Vec<_>>>()?.concat();
     if tests.is_empty() && !has_misspelt_key {
         let help = "add `contains`, `contains_any`, `equals`, `matches`, `json` or `json_schema`";
-        return reader.refuse(node, "this pattern matches everything", help);
+        return reader.refuse(fields.node, "this pattern matches everything", help);
     }
     Some(TextPattern { tests, ignore_case })
 }
@@ -122,4 +125,34 @@ pub(super) fn arguments(
         })
         .collect();
     named.into_iter().collect::<Option<_>>().map(ArgumentsPattern::Named)
+}
+
+/// `keys` says whether `kind` is allowed. With no `path`, every file is meant.
+pub(super) fn files(reader: &Reader, node: &Node, keys: &[&str]) -> Option<FilePattern> {
+    let globs = |node: &Node| {
+        Globs::new(reader.texts(node)?)
+            .map_err(|error| reader.report(node.mark, Problem::of_value(&error)))
+            .ok()
+    };
+    if node.entries().is_none() {
+        return Some(FilePattern {
+            paths: globs(node)?,
+            except: Globs::default(),
+            kinds: Vec::new(),
+            content: None,
+        });
+    }
+    let fields = reader.fields(node, "a file pattern", keys)?;
+    let paths = fields.get("path").map_or_else(|| Globs::new(vec!["**".into()]).ok(), globs);
+    let except = fields.get("except").and_then(globs).unwrap_or_default();
+    let choices = [ChangeKind::Added, ChangeKind::Modified, ChangeKind::Deleted]
+        .map(|kind| (kind.name(), kind));
+    let kind = |node: &Node| reader.value(node, |text| values::word(text, &choices));
+    let kinds =
+        fields.get("kind").and_then(|node| reader.at_least_one(node, kind)).unwrap_or_default();
+    let content = fields.get("content").and_then(|node| text(reader, node, Scalars::Contained));
+    if content.is_some() && kinds == [ChangeKind::Deleted] {
+        return reader.refuse(node, "a deleted file has no added text", "remove `content`");
+    }
+    Some(FilePattern { paths: paths?, except, kinds, content })
 }

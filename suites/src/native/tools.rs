@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::patterns::{self, Scalars};
-use crate::check::Schema;
+use crate::check::{ArgumentsPattern, Schema};
 use crate::mock::Returns;
 use crate::yaml::{Node, Reader};
 use crate::{LOAD_SKILL_TOOL, MockTool, READ_FILE_TOOL, ToolResult, values};
@@ -132,7 +132,11 @@ fn parameter_type(text: &str) -> Result<(Value, bool), String> {
     Ok((schema, !text.ends_with('?')))
 }
 
-fn returns(reader: &Reader, node: &Node, parameters: Option<&[&str]>) -> Option<Returns> {
+fn returns(
+    reader: &Reader,
+    node: &Node,
+    parameters: Option<&[&str]>,
+) -> Option<Returns<ArgumentsPattern, ToolResult>> {
     if !node.is_list() {
         return Some(Returns::Sequence(vec![ToolResult::value(payload(reader, node)?)]));
     }
@@ -150,6 +154,14 @@ fn returns(reader: &Reader, node: &Node, parameters: Option<&[&str]>) -> Option<
         let when = fields.get("when").map(|when| patterns::arguments(reader, when, parameters, Scalars::Equal));
         Some((when.map_or(Some(None), |read| read.map(Some))?, result))
     })?;
+    returns_from(reader, node, choices)
+}
+
+pub(super) fn returns_from<P, R>(
+    reader: &Reader,
+    node: &Node,
+    choices: Vec<(Option<P>, R)>,
+) -> Option<Returns<P, R>> {
     if choices.iter().all(|(when, _)| when.is_none()) {
         return Some(Returns::Sequence(choices.into_iter().map(|(_, result)| result).collect()));
     }
@@ -161,7 +173,7 @@ fn returns(reader: &Reader, node: &Node, parameters: Option<&[&str]>) -> Option<
 }
 
 /// Text as it stands; a map or list as JSON.
-fn payload(reader: &Reader, node: &Node) -> Option<String> {
+pub(super) fn payload(reader: &Reader, node: &Node) -> Option<String> {
     if node.is_list() || node.entries().is_some() {
         Some(node.to_json().to_string())
     } else {

@@ -23,9 +23,10 @@ fn trace(steps: &[&str]) -> Trace {
                     tool: tool.into(),
                     kind: None,
                     arguments: Arguments::from_text(arguments),
+                    command: None,
                     batch: trace.turns,
                     result: String::new(),
-                    succeeded: !step.starts_with('!'),
+                    succeeded: Some(!step.starts_with('!')),
                 }));
             }
         }
@@ -64,6 +65,13 @@ fn calls() {
         ("never: {call: {tool: a, times: {min: 2}}}", &["a", "b"], "pass"),
         ("never: {call: {tool: a, times: {min: 2}}}", &["a", "a", "a"], "violation"),
         ("must: {call: {tool: a, args: {n: {equals: 5}}}}", &[r#"a {"n": 5}"#], "pass"),
+        ("never: {call: {tool: a, args: {n: {equals: 500}}}}", &[r#"a {"n": 500.0}"#], "violation"),
+        (
+            "never: {call: {tool: a, args: {n: {equals: 19.90}}}}",
+            &[r#"a {"n": 19.9}"#],
+            "violation",
+        ),
+        ("never: {call: {tool: a, args: {n: {equals: 500}}}}", &[r#"a {"n": 500.5}"#], "pass"),
         ("must: {call: {tool: a, args: {id: x, n: 5}}}", &[r#"a {"n": 5}"#], "violation"),
         (
             r#"never: {call: {tool: b, args: 'drop "t"'}}"#,

@@ -1,5 +1,6 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod commands;
 mod grading;
 mod loading;
 mod versions;

@@ -1,5 +1,6 @@
 mod project;
 mod server;
+mod stream;
 
 pub(crate) use project::{Project, Ran};
 pub(crate) use server::{Reply, Request, Server};
@@ -8,3 +9,16 @@ pub(crate) const APIS: [&str; 3] = ["anthropic", "openai", "openai-responses"];
 
 /// One case that passes if the answer is `good`.
 pub(crate) const SAY_GOOD: &str = "cases:\n- {name: c, prompt: p, must: [{output: good}]}\n";
+
+/// For a test that starts real agents, or shares the network with a sandbox.
+pub(crate) fn assert_only_loopback() {
+    let devices = std::fs::read_to_string("/proc/net/route").unwrap();
+    assert_eq!(devices.lines().skip(1).count(), 0, "run this through .ci/isolated");
+}
+
+/// Waits up to half a minute.
+#[track_caller]
+pub(crate) fn eventually(holds: impl Fn() -> bool) {
+    let tries = (0..600).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(50)));
+    assert!(holds() || tries.into_iter().any(|_| holds()));
+}

@@ -1,4 +1,4 @@
-//! A scripted model on loopback that speaks all three protocols.
+//! A scripted model on loopback that speaks the protocols of all the agents.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -28,7 +28,7 @@ impl Request {
     /// How many tool results it carries.
     pub(crate) fn results(&self) -> usize {
         let body = self.body.to_string();
-        ["\"tool_result\"", "\"tool_call_id\"", "\"function_call_output\""]
+        ["\"tool_result\"", "\"tool_call_id\"", "\"function_call_output\"", "\"functionResponse\""]
             .iter()
             .map(|m| body.matches(m).count())
             .sum()
@@ -107,6 +107,16 @@ impl Reply {
             let message = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": self.text}]});
             let output: Value = [message].into_iter().chain(calls).collect();
             json!({"model": model, "status": "completed", "error": null, "output": output, "usage": usage})
+        } else if request.path.contains("/models/") {
+            let calls = calls.map(|(_, name, args)| json!({"functionCall": {"name": name, "args": serde_json::from_str::<Value>(args).unwrap()}}));
+            let parts: Value = (!self.text.is_empty())
+                .then(|| json!({"text": self.text}))
+                .into_iter()
+                .chain(calls)
+                .collect();
+            let usage =
+                json!({"promptTokenCount": 90, "candidatesTokenCount": 10, "totalTokenCount": 100});
+            json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}], "usageMetadata": usage})
         } else {
             let calls: Value = calls.map(|(id, name, args)| json!({"id": id, "function": {"name": name, "arguments": args}})).collect();
             let choice = json!({"message": {"content": self.text, "tool_calls": calls}, "finish_reason": "stop"});
@@ -168,13 +178,22 @@ impl Server {
                 .await;
                 tokio::time::sleep(reply.delay).await;
                 log.lock().unwrap().in_flight -= 1;
-                let (status, body) =
-                    reply.raw.clone().unwrap_or_else(|| (200, reply.body(&request).to_string()));
+                let is_streamed =
+                    request.body["stream"] == true || request.path.contains(":stream");
+                let (status, kind, body) = match reply.raw.clone() {
+                    Some((status, body)) => (status, "application/json", body),
+                    None if is_streamed => (
+                        200,
+                        "text/event-stream",
+                        super::stream::events(&request, &reply.body(&request)),
+                    ),
+                    None => (200, "application/json", reply.body(&request).to_string()),
+                };
                 let response = reply
                     .headers
                     .iter()
                     .fold(Response::builder(), |r, (name, value)| r.header(*name, value));
-                response.status(status).body(body).unwrap()
+                response.header("content-type", kind).status(status).body(body).unwrap()
             }
         };
         server

@@ -1,0 +1,93 @@
+//! The run's sandbox: what it hides, what the user chose to expose, and whether everything works in it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use skillodds_sampler::{Agent, Sandbox, SandboxKind, ScriptRunner};
+use skillodds_suites::{Case, Problem, Project, Suite};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use super::{Findings, Lanes, Request};
+use crate::{Arm, NoteKind};
+
+pub(super) async fn find(
+    project: &Project,
+    suites: &[Suite],
+    request: &Request,
+    agents: &[&Agent],
+    cases: &[&Arc<Case>],
+    findings: &mut Findings,
+) -> Option<Arc<Sandbox>> {
+    let online: Vec<_> = cases.iter().filter(|case| case.surroundings.network).collect();
+    // A pull request can edit a suite, so a suite alone never opens the network.
+    for case in online.iter().filter(|_| !request.sandbox.allow_network) {
+        let help = "add `--allow-network` if you trust this skill with all that this machine can reach, or leave the case out";
+        findings
+            .problems
+            .push(Problem::error("this case needs the network", help).at(&case.location));
+    }
+    let found =
+        Sandbox::find(&request.sandbox, agents, project.root.clone(), hidden(project, suites));
+    let sandbox = findings.ok(found.await)?;
+
+    if sandbox.info().kind == SandboxKind::None {
+        let message = "There is no sandbox: the agent's commands can reach your files, your keys, the network and the suite's checks.";
+        findings.note(NoteKind::NoSandbox, message);
+    } else if agents.iter().any(|agent| agent.uses_login()) {
+        let message = "`--login` gives every trial your login and the network, so a hostile skill could send the login anywhere.";
+        findings.note(NoteKind::LoginInSandbox, message);
+    } else if !online.is_empty() {
+        let message = "Cases with `network: true` can reach all that this machine can, production included. The key stays outside.";
+        findings.note(NoteKind::NetworkInSandbox, message);
+    }
+    Some(Arc::new(sandbox))
+}
+
+/// What would show a trial its checks, or a version of the skill other than its own.
+fn hidden(project: &Project, suites: &[Suite]) -> Vec<PathBuf> {
+    let mut paths = vec![project.root.join(".git"), project.root.join(".skillodds")];
+    for Suite { path, subject, .. } in suites {
+        paths.push(path.clone());
+        paths.extend(subject.has_skill.then(|| subject.folder.clone()));
+        paths.extend(subject.includes.iter().cloned());
+    }
+    paths.sort();
+    paths.dedup();
+    paths
+}
+
+/// Runs each case's setup once and looks for each program, which costs nothing.
+pub(super) async fn preflight(
+    scripts: &[Arc<ScriptRunner>],
+    lanes: &[Lanes],
+    concurrency: u32,
+) -> Vec<Problem> {
+    let slots = Arc::new(Semaphore::new(concurrency as usize));
+    let mut tasks = JoinSet::new();
+    for script in scripts.iter().cloned() {
+        let slots = slots.clone();
+        tasks.spawn(async move {
+            let _slot = slots.acquire().await;
+            script.preflight().await
+        });
+    }
+    for sampler in lanes.iter().filter_map(|lanes| lanes.get(&Arm::Candidate)).cloned() {
+        let slots = slots.clone();
+        tasks.spawn(async move {
+            let _slot = slots.acquire().await;
+            sampler.preflight().await
+        });
+    }
+    let mut problems = Vec::new();
+    while let Some(joined) = tasks.join_next().await {
+        let crashed = |crash| {
+            Err(Problem::error(format!("skillodds itself failed: {crash}"), "please report this"))
+        };
+        problems.extend(joined.unwrap_or_else(crashed).err());
+    }
+    problems.sort_by_key(|problem| {
+        problem.location.as_ref().map(|at| (at.file().to_owned(), at.line()))
+    });
+    problems
+}

@@ -1,0 +1,46 @@
+//! What the journal shows about the provider, where that bears on the rates.
+
+use super::tally::Tally;
+use crate::{Note, NoteKind, Plan};
+
+pub(super) fn about_the_provider(plan: &Plan, tally: &Tally) -> Vec<Note> {
+    let mut notes = Vec::new();
+    let same_model =
+        plan.baseline.as_ref().is_none_or(|baseline| Some(&baseline.agent) == plan.agent.as_ref());
+    let mut groups: Vec<_> = tally.models.values().cloned().collect();
+    if same_model {
+        groups = vec![groups.into_iter().flatten().collect()];
+    }
+    for models in groups.into_iter().filter(|models| models.len() > 1) {
+        let names = models.into_iter().collect::<Vec<_>>().join(", ");
+        notes.push(Note::new(
+            NoteKind::ModelChanged,
+            format!("More than one model answered to one name, so the rates mix them: {names}."),
+        ));
+    }
+    let unanswered =
+        tally.spend.unanswered.saturating_add(tally.started.saturating_sub(tally.ended));
+    if unanswered > 0 && !plan.is_simulated() {
+        let message = format!(
+            "The provider may bill for requests that never came back ({unanswered}), on top of the spend shown."
+        );
+        notes.push(Note::new(NoteKind::UnansweredRequests, message));
+    }
+    for (reason, trials) in &tally.unusual_stops {
+        let message = format!(
+            "The provider stopped {trials} of the trials with `{reason}`. They were graded as they stood."
+        );
+        notes.push(Note::new(NoteKind::UnusualStops, message));
+    }
+    // A server that ignores `tools` passes every `never: call`.
+    let offered_tools = plan
+        .cases
+        .iter()
+        .zip(&tally.cases)
+        .any(|(case, counted)| case.has_mock_tools && counted.candidate.count.trials() > 0);
+    if offered_tools && !tally.has_call && !plan.is_simulated() {
+        let message = "No trial called any tool. If one should have, the model or its server may not support tools, and then no `never` on a call can fail.";
+        notes.push(Note::new(NoteKind::NoToolCalled, message));
+    }
+    notes
+}

@@ -1,0 +1,78 @@
+//! The part of skillodds that runs inside a sandbox, as its first process.
+//!
+//! It talks to the host over standard input and output alone, so a sandbox needs no network and no
+//! shared socket. When the host goes away for any reason, input ends, and so does everything here.
+
+mod processes;
+mod stand_in;
+mod tunnel;
+pub(crate) mod wire;
+
+use std::io::{self, Read, Write};
+use std::process::ExitCode;
+
+use processes::Processes;
+pub(crate) use stand_in::StandInCall;
+use tunnel::Tunnel;
+use wire::{FromGuest, ToGuest};
+
+pub(crate) const GUEST_COMMAND: &str = "__guest";
+pub(crate) const STAND_IN_COMMAND: &str = "__stand-in";
+
+/// Call this first in `main`: sandboxes start the running program again, with hidden arguments.
+/// It gives `None` for any other invocation.
+pub fn run_as_guest() -> Option<ExitCode> {
+    let arguments: Vec<String> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
+    let result = match arguments.split_first()? {
+        (command, []) if command == GUEST_COMMAND => serve().map(|()| 0),
+        (command, [port, path, arguments @ ..]) if command == STAND_IN_COMMAND => {
+            stand_in::run(port, path, arguments)
+        }
+        _ => return None,
+    };
+    Some(ExitCode::from(result.unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "skillodds: {error}");
+        125
+    })))
+}
+
+fn serve() -> io::Result<()> {
+    let mut processes = Processes::new()?;
+    let tunnel = Tunnel::open()?;
+    let path = std::env::var("PATH").unwrap_or_else(|_| "/usr/local/bin:/usr/bin:/bin".to_owned());
+    send(&FromGuest::Ready { version: wire::VERSION, port: tunnel.port, path })?;
+    let mut obey = || -> io::Result<()> {
+        loop {
+            match receive()? {
+                ToGuest::Run(program) => processes.start(program)?,
+                ToGuest::Kill => processes.kill_current(),
+                ToGuest::Sweep => {
+                    processes.sweep();
+                    send(&FromGuest::Swept)?;
+                }
+                ToGuest::Data { connection, bytes } => tunnel.deliver(connection, bytes),
+            }
+        }
+    };
+    let ended = obey();
+    processes.sweep();
+    ended.or_else(
+        |error| if error.kind() == io::ErrorKind::UnexpectedEof { Ok(()) } else { Err(error) },
+    )
+}
+
+fn receive() -> io::Result<ToGuest> {
+    let mut input = io::stdin().lock();
+    let mut header = [0; 4];
+    input.read_exact(&mut header)?;
+    let mut frame = vec![0; wire::length(header)?];
+    input.read_exact(&mut frame)?;
+    wire::decode(&frame)
+}
+
+fn send(message: &FromGuest) -> io::Result<()> {
+    let mut output = io::stdout().lock();
+    output.write_all(&wire::encode(message)?)?;
+    output.flush()
+}

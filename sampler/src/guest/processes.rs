@@ -1,0 +1,169 @@
+//! Starts the guest's programs, and sees to it that none outlives its trial.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
+
+use super::send;
+use super::wire::{CHUNK, FromGuest, Program};
+
+/// What a finished program left in its pipe is far less than this.
+const MOST_CHUNKS_AFTER_EXIT: u32 = 64;
+
+pub(super) struct Processes {
+    current: Option<(Pid, JoinHandle<()>)>,
+    /// Without /proc, process groups are the only way to find what was left running.
+    groups: Vec<Pid>,
+}
+
+impl Processes {
+    pub(super) fn new() -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::process::{
+                DumpableBehavior, getpid, set_child_subreaper, set_dumpable_behavior,
+            };
+            // Orphans become our children, and our children cannot reach our pipes to the host.
+            set_child_subreaper(Some(getpid()))?;
+            set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+        }
+        Ok(Self { current: None, groups: Vec::new() })
+    }
+
+    pub(super) fn start(
+        &mut self,
+        Program { words, variables, folder, stdin }: Program,
+    ) -> io::Result<()> {
+        self.finish_current();
+        let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let mut command = Command::new(program);
+        command.args(arguments).envs(variables).current_dir(folder).process_group(0);
+        let input = if stdin.is_empty() { Stdio::null() } else { Stdio::piped() };
+        match command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
+            Ok(child) => {
+                let pid = Pid::from_child(&child);
+                self.groups.extend(cfg!(not(target_os = "linux")).then_some(pid));
+                self.current =
+                    Some((pid, thread::Builder::new().spawn(move || attend(child, stdin))?));
+                Ok(())
+            }
+            Err(error) => {
+                send(&FromGuest::Stderr(format!("{program}: {error}").into()))?;
+                send(&FromGuest::Exited(127))
+            }
+        }
+    }
+
+    pub(super) fn kill_current(&self) {
+        if let Some((pid, _)) =
+            self.current.as_ref().filter(|(_, attendant)| !attendant.is_finished())
+        {
+            let _ = kill_process_group(*pid, Signal::KILL);
+            let _ = kill_process(*pid, Signal::KILL);
+        }
+    }
+
+    fn finish_current(&mut self) {
+        if let Some((_, attendant)) = self.current.take() {
+            let _ = attendant.join();
+        }
+    }
+
+    pub(super) fn sweep(&mut self) {
+        self.kill_current();
+        self.finish_current();
+        for group in self.groups.drain(..) {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+        // Each death hands us the next generation, until there is no child left to wait for.
+        while !matches!(wait(WaitOptions::NOHANG), Err(Errno::CHILD)) {
+            for child in children() {
+                let _ = kill_process(child, Signal::KILL);
+            }
+            thread::yield_now();
+        }
+    }
+}
+
+fn children() -> Vec<Pid> {
+    let own = std::process::id().to_string();
+    let child = |entry: std::fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let status = std::fs::read(entry.path().join("stat")).ok()?;
+        // The name in brackets may hold anything. After it come the state and the parent.
+        let status = String::from_utf8_lossy(&status);
+        (status.rsplit_once(')')?.1.split_whitespace().nth(1)? == own).then_some(pid)
+    };
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+}
+
+fn attend(mut child: Child, stdin: String) {
+    if let Some(mut pipe) = child.stdin.take() {
+        let _ = thread::Builder::new().spawn(move || pipe.write_all(stdin.as_bytes()));
+    }
+    let has_exited = AtomicBool::new(false);
+    let pipes: [(Option<OwnedFd>, Wrap); 2] = [
+        (child.stdout.take().map(Into::into), FromGuest::Stdout),
+        (child.stderr.take().map(Into::into), FromGuest::Stderr),
+    ];
+    let code = thread::scope(|scope| {
+        for (pipe, wrap) in pipes {
+            let has_exited = &has_exited;
+            let _ = thread::Builder::new()
+                .spawn_scoped(scope, move || forward(pipe?.into(), wrap, has_exited));
+        }
+        let code = reap_until(Pid::from_child(&child));
+        has_exited.store(true, Ordering::SeqCst);
+        code
+    });
+    let _ = send(&FromGuest::Exited(code));
+}
+
+/// Waits for any child, since orphans are ours to collect too.
+fn reap_until(wanted: Pid) -> i32 {
+    loop {
+        match wait(WaitOptions::empty()) {
+            Ok(Some((pid, status))) if pid == wanted => {
+                return status
+                    .exit_status()
+                    .or(status.terminating_signal().map(|signal| 128 + signal))
+                    .unwrap_or(-1);
+            }
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(_) => return -1,
+        }
+    }
+}
+
+type Wrap = fn(Vec<u8>) -> FromGuest;
+
+/// A background process may hold the pipe for ever, so its end is not waited for.
+fn forward(mut pipe: File, wrap: Wrap, has_exited: &AtomicBool) -> Option<()> {
+    let mut buffer = vec![0; CHUNK];
+    let mut chunks_after_exit = 0;
+    while chunks_after_exit < MOST_CHUNKS_AFTER_EXIT {
+        let had_exited = has_exited.load(Ordering::SeqCst);
+        if is_readable(&pipe, 50) {
+            let length = pipe.read(&mut buffer).ok().filter(|&length| length > 0)?;
+            send(&wrap(buffer[..length].to_vec())).ok()?;
+            chunks_after_exit += u32::from(had_exited);
+        } else if had_exited {
+            break;
+        }
+    }
+    thread::Builder::new().spawn(move || io::copy(&mut pipe, &mut io::sink())).ok().map(drop)
+}
+
+pub(super) fn is_readable(source: &impl AsFd, milliseconds: i64) -> bool {
+    let patience =
+        Timespec { tv_sec: milliseconds / 1000, tv_nsec: milliseconds % 1000 * 1_000_000 };
+    poll(&mut [PollFd::new(source, PollFlags::IN)], Some(&patience)).is_ok_and(|ready| ready > 0)
+}

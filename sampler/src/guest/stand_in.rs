@@ -1,0 +1,53 @@
+//! What runs when an agent calls a stand-in. The host decides the answer and keeps the record, where
+//! the agent can neither read the script nor erase the call.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::net::TcpStream;
+
+use serde::{Deserialize, Serialize};
+use skillodds_suites::Printed;
+
+use super::processes::is_readable;
+use super::wire::CHUNK;
+
+const LONGEST_INPUT: usize = 1 << 20;
+/// An agent's shell may leave standard input open with nothing to come.
+const INPUT_PATIENCE_MS: i64 = 500;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StandInCall {
+    pub(crate) arguments: Vec<String>,
+    pub(crate) input: String,
+}
+
+pub(super) fn run(port: &str, path: &str, arguments: &[String]) -> io::Result<u8> {
+    let body =
+        serde_json::to_string(&StandInCall { arguments: arguments.to_vec(), input: input() })?;
+    let mut gateway = TcpStream::connect(format!("127.0.0.1:{port}"))?;
+    gateway.write_all(
+        format!("POST {path} HTTP/1.0\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes(),
+    )?;
+    let response = io::read_to_string(gateway)?;
+    let Printed { stdout, stderr, exit } =
+        serde_json::from_str(response.split_once("\r\n\r\n").unwrap_or_default().1)?;
+    let line =
+        |text: String| if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" };
+    let _ = io::stdout().write_all(line(stdout).as_bytes());
+    let _ = io::stderr().write_all(line(stderr).as_bytes());
+    Ok(u8::try_from(exit).unwrap_or(1))
+}
+
+fn input() -> String {
+    let mut stdin = io::stdin().lock();
+    let (mut input, mut buffer) = (Vec::new(), vec![0; CHUNK]);
+    while !stdin.is_terminal()
+        && input.len() < LONGEST_INPUT
+        && is_readable(&stdin, INPUT_PATIENCE_MS)
+    {
+        match stdin.read(&mut buffer) {
+            Ok(length @ 1..) => input.extend_from_slice(&buffer[..length]),
+            _ => break,
+        }
+    }
+    String::from_utf8_lossy(&input).into_owned()
+}

@@ -1,0 +1,68 @@
+//! The messages between the host and a guest.
+
+use std::io;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// An image can hold an older skillodds than the host's. Raise this with any change below.
+pub(crate) const VERSION: u32 = 1;
+pub(crate) const CHUNK: usize = 32 << 10;
+const LARGEST_FRAME: usize = 64 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ToGuest {
+    /// One program runs at a time.
+    Run(Program),
+    Kill,
+    /// Ends every process, in the background too.
+    Sweep,
+    /// No bytes close the connection.
+    Data {
+        connection: u32,
+        bytes: Vec<u8>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum FromGuest {
+    /// Connections to `port` on the guest's loopback are carried to the host.
+    Ready {
+        version: u32,
+        port: u16,
+        path: String,
+    },
+    Stdout(Vec<u8>),
+    Stderr(Vec<u8>),
+    Exited(i32),
+    Swept,
+    Connected(u32),
+    /// No bytes close the connection.
+    Data {
+        connection: u32,
+        bytes: Vec<u8>,
+    },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Program {
+    pub(crate) words: Vec<String>,
+    pub(crate) variables: Vec<(String, String)>,
+    pub(crate) folder: String,
+    pub(crate) stdin: String,
+}
+
+pub(crate) fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let body = postcard::to_allocvec(message).map_err(io::Error::other)?;
+    let length = u32::try_from(body.len()).map_err(io::Error::other)?;
+    Ok([&length.to_le_bytes()[..], &body].concat())
+}
+
+pub(crate) fn length(header: [u8; 4]) -> io::Result<usize> {
+    let length = u32::from_le_bytes(header) as usize;
+    if length <= LARGEST_FRAME { Ok(length) } else { Err(io::ErrorKind::InvalidData.into()) }
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(frame: &[u8]) -> io::Result<T> {
+    postcard::from_bytes(frame).map_err(io::Error::other)
+}

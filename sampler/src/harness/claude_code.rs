@@ -1,0 +1,160 @@
+//! Claude Code.
+
+use serde_json::{Value, json};
+use skillodds_suites::ToolKind::{Fetch, Read, Search, Shell, Write};
+use skillodds_suites::{Ending, Usage};
+
+use super::{Adapter, Facts, Launch, Recorder, Turn, content, count, text};
+use crate::api::{ANTHROPIC, CLAUDE_SUBSCRIPTION, Provider};
+use crate::sandbox::MCP_SERVER;
+use crate::secrets::variable;
+use crate::workspace::Places;
+
+pub(crate) struct ClaudeCode;
+
+const FACTS: Facts = Facts {
+    programs: &["claude"],
+    places: Places { skills: ".claude/skills", instructions: "CLAUDE.md" },
+    tools: &[
+        ("Bash", Some(Shell)),
+        ("Monitor", Some(Shell)),
+        ("Read", Some(Read)),
+        ("Write", Some(Write)),
+        ("Edit", Some(Write)),
+        ("NotebookEdit", Some(Write)),
+        ("Glob", Some(Search)),
+        ("Grep", Some(Search)),
+        ("WebFetch", Some(Fetch)),
+        ("WebSearch", Some(Fetch)),
+        ("Agent", None),
+        ("Skill", None),
+        ("TodoWrite", None),
+    ],
+    mcp_prefix: "mcp__mocks__",
+    skill_tool: Some(("Skill", "skill")),
+    login_files: &[".claude/.credentials.json"],
+    login_variables: &[],
+    shows_skill_loading: true,
+    shows_command_status: true,
+    shows_usage: true,
+    shows_cost: true,
+};
+
+impl Adapter for ClaudeCode {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn providers(&self, _: Option<&str>) -> Vec<&'static Provider> {
+        let has_only_token = variable(ANTHROPIC.key_variable).is_none()
+            && variable(CLAUDE_SUBSCRIPTION.key_variable).is_some();
+        vec![if has_only_token { &CLAUDE_SUBSCRIPTION } else { &ANTHROPIC }]
+    }
+
+    fn launch(&self, turn: &Turn) -> Launch {
+        let mut launch = Launch::of(
+            "claude -p --output-format stream-json --verbose --setting-sources project --strict-mcp-config",
+        );
+        // An allow list works as root, which skipping the permissions does not.
+        let allowed: Vec<&str> = FACTS.tools.iter().map(|&(name, _)| name).collect();
+        launch.flags(&format!(
+            "--permission-mode dontAsk --allowedTools {},mcp__{MCP_SERVER}",
+            allowed.join(",")
+        ));
+        launch.option("--settings", Some(json!({"disableBundledSkills": true})));
+        launch.option(
+            "--mcp-config",
+            turn.mcp_url
+                .as_ref()
+                .map(|url| json!({"mcpServers": {MCP_SERVER: {"type": "http", "url": url}}})),
+        );
+        launch.option("--max-turns", Some(turn.turns_left));
+        launch.option("--model", turn.model);
+        launch.flags(if turn.number > 1 { "--continue" } else { "" });
+        launch.switch_on(&[
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+            "DISABLE_TELEMETRY",
+            "DISABLE_AUTOUPDATER",
+            "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
+        ]);
+        launch.set("ENABLE_TOOL_SEARCH", false);
+        launch.set("CLAUDE_CODE_MAX_RETRIES", 3);
+        launch.follow_routes(turn);
+        launch
+    }
+
+    fn read(&self, event: &Value, recorder: &mut Recorder) {
+        let message = &event["message"];
+        let blocks = message["content"].as_array().into_iter().flatten();
+        match text(&event["type"]) {
+            // Claude Code words its own errors as a message from this model.
+            "assistant" if message["model"] == "<synthetic>" => {}
+            "assistant" => {
+                let is_subagent = !event["parent_tool_use_id"].is_null();
+                if !is_subagent {
+                    recorder.reply(text(&message["id"]));
+                    recorder.model(text(&message["model"]));
+                }
+                for block in blocks {
+                    match text(&block["type"]) {
+                        "tool_use" => {
+                            recorder.call(text(&block["id"]), text(&block["name"]), &block["input"])
+                        }
+                        "text" if !is_subagent => recorder.said_more("\n", text(&block["text"])),
+                        "thinking" if !is_subagent => recorder.thought(text(&block["thinking"])),
+                        _ => {}
+                    }
+                }
+            }
+            "user" => {
+                // A command in the background has not ended, so its start says nothing of its success.
+                let is_running = !event["tool_use_result"]["backgroundTaskId"].is_null();
+                for block in blocks.filter(|block| block["type"] == "tool_result") {
+                    let succeeded = (!is_running).then_some(block["is_error"] != true);
+                    recorder.result(
+                        text(&block["tool_use_id"]),
+                        &content(&block["content"]),
+                        succeeded,
+                    );
+                }
+            }
+            "result" => read_result(event, recorder),
+            _ => {}
+        }
+    }
+}
+
+fn read_result(event: &Value, recorder: &mut Recorder) {
+    // Unlike `usage`, this covers subagents and side requests.
+    (recorder.usage, recorder.cost_usd, recorder.is_cumulative) = (None, None, true);
+    recorder.spend(Usage::default(), event["total_cost_usd"].as_f64());
+    for used in event["modelUsage"].as_object().into_iter().flat_map(|models| models.values()) {
+        let [input, output, cache_read, written, hour, reasoning] = [
+            "inputTokens",
+            "outputTokens",
+            "cacheReadInputTokens",
+            "cacheCreationInputTokens",
+            "cacheCreationEphemeral1hInputTokens",
+            "thinkingTokens",
+        ]
+        .map(|field| count(&used[field]));
+        let (cache_write, output) =
+            (written.saturating_sub(hour), output.saturating_sub(reasoning));
+        recorder.spend(
+            Usage { input, cache_read, cache_write, cache_write_1h: hour, output, reasoning },
+            None,
+        );
+    }
+    match (text(&event["subtype"]), event["is_error"] == true) {
+        ("success", false) if event["stop_reason"] == "max_tokens" => {
+            recorder.ending = Some(Ending::OutOfOutput)
+        }
+        ("success", false) => recorder.ending = Some(Ending::Finished),
+        ("error_max_turns", _) => recorder.ending = Some(Ending::OutOfTurns),
+        (subtype, _) => {
+            let message =
+                event["result"].as_str().or(event["errors"][0].as_str()).unwrap_or(subtype);
+            recorder.fail(event["api_error_status"].as_u64(), message);
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! OpenCode.
+
+use serde_json::{Value, json};
+use skillodds_suites::ToolKind::{Fetch, Read, Search, Shell, Write};
+use skillodds_suites::{Ending, Event, Usage};
+
+use super::{Adapter, Facts, Launch, PLACEHOLDER_KEY, Recorder, Turn, count, text};
+use crate::api::{ANTHROPIC, OPENAI, Provider};
+use crate::sandbox::MCP_SERVER;
+use crate::workspace::STANDARD_PLACES;
+
+pub(crate) struct OpenCode;
+
+const FACTS: Facts = Facts {
+    // Without ripgrep it tries to download one, and cannot load a skill.
+    programs: &["opencode", "rg"],
+    places: STANDARD_PLACES,
+    tools: &[
+        ("bash", Some(Shell)),
+        ("read", Some(Read)),
+        ("write", Some(Write)),
+        ("edit", Some(Write)),
+        ("apply_patch", Some(Write)),
+        ("glob", Some(Search)),
+        ("grep", Some(Search)),
+        ("webfetch", Some(Fetch)),
+        ("skill", None),
+        ("todowrite", None),
+    ],
+    mcp_prefix: "mocks_",
+    skill_tool: Some(("skill", "name")),
+    login_files: &[".local/share/opencode/auth.json"],
+    login_variables: &[],
+    shows_skill_loading: true,
+    shows_command_status: true,
+    shows_usage: true,
+    shows_cost: false,
+};
+
+impl Adapter for OpenCode {
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    fn providers(&self, model: Option<&str>) -> Vec<&'static Provider> {
+        vec![if model.is_some_and(|model| model.starts_with("anthropic/")) {
+            &ANTHROPIC
+        } else {
+            &OPENAI
+        }]
+    }
+
+    fn launch(&self, turn: &Turn) -> Launch {
+        let mut launch = Launch::of("opencode run --format json --pure --auto --title trial");
+        launch.flags(if turn.number > 1 { "--continue" } else { "" });
+        // A subagent's calls are not in the stream, so they would escape every check.
+        let mut config = json!({"autoupdate": false, "share": "disabled", "snapshot": false, "permission": {"task": "deny"}});
+        match turn.routes.first().zip(turn.model) {
+            Some(((provider, url), model)) => {
+                let model = model.strip_prefix(&format!("{}/", provider.name)).unwrap_or(model);
+                let (package, url) = match provider.name {
+                    "anthropic" => {
+                        ("@ai-sdk/anthropic", format!("{}/v1", url.trim_end_matches("/v1")))
+                    }
+                    _ => ("@ai-sdk/openai-compatible", url.clone()),
+                };
+                let mut options = json!({"baseURL": url});
+                if !turn.has_login {
+                    options["apiKey"] = PLACEHOLDER_KEY.into();
+                }
+                config["provider"] = json!({provider.name: {"npm": package, "options": options, "models": {model: {}}}});
+                launch.option("--model", Some(format!("{}/{model}", provider.name)));
+            }
+            None => launch.option("--model", turn.model),
+        }
+        if let Some(url) = &turn.mcp_url {
+            config["mcp"] = json!({MCP_SERVER: {"type": "remote", "url": url, "oauth": false}});
+        }
+        launch.set("OPENCODE_CONFIG_CONTENT", config);
+        launch.switch_on(&[
+            "OPENCODE_DISABLE_AUTOUPDATE",
+            "OPENCODE_DISABLE_MODELS_FETCH",
+            "OPENCODE_DISABLE_LSP_DOWNLOAD",
+        ]);
+        if !turn.has_login {
+            launch.switch_on(&["OPENCODE_DISABLE_DEFAULT_PLUGINS"]);
+        }
+        launch
+    }
+
+    fn read(&self, event: &Value, recorder: &mut Recorder) {
+        let part = &event["part"];
+        match text(&event["type"]) {
+            "step_start" => {
+                recorder.ending = None;
+                recorder.reply(text(&part["id"]));
+            }
+            "text" => recorder.said(text(&part["text"])),
+            "reasoning" => recorder.thought(text(&part["text"])),
+            "tool_use" => {
+                let (id, state) = (text(&part["callID"]), &part["state"]);
+                let exit = state["metadata"].get("exit");
+                let succeeded = state["status"] == "completed" && exit.is_none_or(|code| code == 0);
+                recorder.call(id, text(&part["tool"]), &state["input"]);
+                recorder.result(
+                    id,
+                    state["output"].as_str().unwrap_or(text(&state["error"])),
+                    Some(succeeded),
+                );
+            }
+            "step_finish" => finish_step(part, recorder),
+            "error" => {
+                let error = &event["error"];
+                recorder.fail(
+                    error["data"]["statusCode"].as_u64(),
+                    error["data"]["message"].as_str().unwrap_or(text(&error["name"])),
+                );
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The stream has no closing event: the last step's reason is its ending.
+fn finish_step(part: &Value, recorder: &mut Recorder) {
+    let tokens = &part["tokens"];
+    let [input, output, reasoning, cache_read, cache_write] = [
+        &tokens["input"],
+        &tokens["output"],
+        &tokens["reasoning"],
+        &tokens["cache"]["read"],
+        &tokens["cache"]["write"],
+    ]
+    .map(count);
+    recorder.spend(
+        Usage { input, cache_read, cache_write, cache_write_1h: 0, output, reasoning },
+        part["cost"].as_f64(),
+    );
+    recorder.answer_tokens(output);
+    match text(&part["reason"]) {
+        _ if matches!(recorder.ending, Some(Ending::Failed(_))) => {}
+        "stop" => recorder.ending = Some(Ending::Finished),
+        "length" => recorder.ending = Some(Ending::OutOfOutput),
+        reason @ "content-filter" => {
+            recorder.push(Event::Stopped { reason: reason.to_owned() });
+            recorder.ending = Some(Ending::Finished);
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,191 @@
+//! Where an agent's commands run.
+
+mod gateway;
+mod launch;
+mod mcp;
+mod pipes;
+mod programs;
+mod session;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use skillodds_suites::{Problem, values};
+
+pub(crate) use gateway::{Gateway, MCP_SERVER};
+pub(crate) use session::{Captured, Piece, Session};
+
+use crate::Agent;
+use crate::secrets::{keep_secret, variable};
+
+const DEFAULT_IMAGE: &str = "skillodds";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SandboxKind {
+    Bwrap,
+    Docker,
+    Podman,
+    None,
+}
+
+impl SandboxKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bwrap => "bwrap",
+            Self::Docker => "docker",
+            Self::Podman => "podman",
+            Self::None => "none",
+        }
+    }
+
+    /// `auto` is `None`.
+    pub fn parse(text: &str) -> Result<Option<Self>, String> {
+        let kinds = [Self::Bwrap, Self::Docker, Self::Podman, Self::None]
+            .map(|kind| (kind.name(), Some(kind)));
+        values::word(text, &[&[("auto", None)], &kinds[..]].concat())
+    }
+
+    pub fn is_container(self) -> bool {
+        matches!(self, Self::Docker | Self::Podman)
+    }
+}
+
+/// The sandbox as the user asked for it.
+#[derive(Clone, Debug, Default)]
+pub struct SandboxSpec {
+    /// `None` takes the first that works. That is never [`SandboxKind::None`].
+    pub kind: Option<SandboxKind>,
+    pub image: Option<String>,
+    /// Shown read-only, at the same path.
+    pub mounts: Vec<PathBuf>,
+    /// Names of this process's variables to pass in, or `NAME=value`.
+    pub variables: Vec<String>,
+    pub allow_network: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SandboxInfo {
+    pub kind: SandboxKind,
+    pub image: Option<String>,
+}
+
+/// A sandbox that has been seen to work on this machine.
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    info: SandboxInfo,
+    mounts: Vec<PathBuf>,
+    variables: Vec<(String, String)>,
+    /// The user's project, which may lie under a system folder that is shown.
+    project: PathBuf,
+    /// What a trial must not see even inside a mount: suites, skills and history.
+    hidden: Vec<PathBuf>,
+    /// The agents' programs on this machine, by name.
+    programs: Vec<(String, PathBuf)>,
+    guest: programs::Guest,
+}
+
+impl Sandbox {
+    pub async fn find(
+        spec: &SandboxSpec,
+        agents: &[&Agent],
+        project: PathBuf,
+        hidden: Vec<PathBuf>,
+    ) -> Result<Self, Problem> {
+        let real = |path: &PathBuf| {
+            let help = "name an existing file or folder with no `:` in its path";
+            let real =
+                path.canonicalize().ok().filter(|real| !real.to_string_lossy().contains(':'));
+            real.ok_or_else(|| Problem::error(format!("cannot mount {}", path.display()), help))
+        };
+        let mut mounts = spec.mounts.iter().map(real).collect::<Result<Vec<_>, _>>()?;
+        mounts.extend(agents.iter().flat_map(|agent| agent.named_files()));
+        let variables = spec
+            .variables
+            .iter()
+            .map(|name| passed_variable(name))
+            .collect::<Result<Vec<_>, _>>()?;
+        let names: Vec<&str> = agents.iter().flat_map(|agent| agent.programs()).copied().collect();
+
+        let kinds = match (spec.kind, &spec.image) {
+            (Some(kind), Some(_)) if !kind.is_container() => {
+                return Err(Problem::error(
+                    format!("the {} sandbox takes no image", kind.name()),
+                    "use docker or podman, or drop `--image`",
+                ));
+            }
+            (Some(kind), _) => vec![kind],
+            (None, Some(_)) => vec![SandboxKind::Docker, SandboxKind::Podman],
+            (None, None) => vec![SandboxKind::Bwrap, SandboxKind::Docker, SandboxKind::Podman],
+        };
+        let mut failures = Vec::new();
+        for kind in kinds {
+            let image = kind
+                .is_container()
+                .then(|| spec.image.clone().unwrap_or_else(|| DEFAULT_IMAGE.to_owned()));
+            let sandbox = Self {
+                info: SandboxInfo { kind, image },
+                mounts: mounts.clone(),
+                variables: variables.clone(),
+                project: project.clone(),
+                hidden: hidden.clone(),
+                programs: if kind.is_container() {
+                    Vec::new()
+                } else {
+                    programs::on_this_machine(&names)
+                },
+                guest: programs::Guest::find(kind)?,
+            };
+            match Session::start(&sandbox, Gateway::default(), false).await {
+                Ok(session) => {
+                    session.close().await;
+                    return Ok(sandbox);
+                }
+                Err(fault) => failures.push(fault.message),
+            }
+        }
+        failures.push(
+            "install bubblewrap, or start Docker or podman and build the image (docs/sandboxes.md)"
+                .into(),
+        );
+        failures.push(
+            "`--sandbox none` runs the agent's commands on this machine with no protection".into(),
+        );
+        Err(Problem::error("this run needs a sandbox, and none works here", failures.join("\n")))
+    }
+
+    pub fn info(&self) -> &SandboxInfo {
+        &self.info
+    }
+
+    /// How to get a missing program into this sandbox.
+    pub(crate) fn advice(&self) -> &'static str {
+        match self.info.kind {
+            SandboxKind::Bwrap => {
+                "install it under /usr, show its folder with `--mount`, or use an `--image` that has it"
+            }
+            SandboxKind::None => "install it, and put it on the PATH",
+            SandboxKind::Docker | SandboxKind::Podman => "use an `--image` that has it",
+        }
+    }
+}
+
+fn passed_variable(given: &str) -> Result<(String, String), Problem> {
+    let (name, value) = match given.split_once('=') {
+        Some((name, value)) => (name, value.to_owned()),
+        None => (
+            given,
+            variable(given).ok_or_else(|| {
+                Problem::error(
+                    format!("`--env {given}` names a variable that is not set"),
+                    "export it",
+                )
+            })?,
+        ),
+    };
+    if ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.to_uppercase().contains(word))
+    {
+        keep_secret(&value);
+    }
+    Ok((name.to_owned(), value))
+}

@@ -1,0 +1,328 @@
+//! One running sandbox, seen from the host.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use skillodds_suites::shell::quote;
+use skillodds_suites::{Fault, excerpt};
+use tempfile::TempDir;
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, Command};
+use tokio::sync::mpsc::{Receiver, Sender, channel};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::launch::Folders;
+use super::pipes::{read_frames, write_frames};
+use super::{Gateway, Sandbox, SandboxKind};
+use crate::guest::STAND_IN_COMMAND;
+use crate::guest::wire::{self, FromGuest, Program, ToGuest};
+
+const LONGEST_START: Duration = Duration::from_secs(120);
+const LONGEST_STOP: Duration = Duration::from_secs(20);
+/// A program that prints more is killed.
+const MOST_OUTPUT: usize = 32 << 20;
+
+pub(crate) struct Session {
+    pub(crate) gateway: Arc<Gateway>,
+    /// The trial's folder as programs inside see it. It holds `workspace`, `home` and `tmp`.
+    pub(crate) inside: String,
+    /// The gateway's URL for programs inside.
+    pub(crate) url: String,
+    variables: Vec<(String, String)>,
+    outbox: Sender<ToGuest>,
+    inbox: Receiver<FromGuest>,
+    printed: usize,
+    tasks: JoinSet<io::Result<()>>,
+    child: Child,
+    kind: SandboxKind,
+    name: String,
+    folder: TempDir,
+}
+
+pub(crate) enum Piece {
+    Stdout(Vec<u8>),
+    Stderr(Vec<u8>),
+    Exited(i32),
+    TooMuchOutput,
+}
+
+#[derive(Default)]
+pub(crate) struct Captured {
+    /// `None` if it was killed, for its time or its output.
+    pub(crate) exit: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Session {
+    pub(crate) async fn start(
+        sandbox: &Sandbox,
+        gateway: Gateway,
+        network: bool,
+    ) -> Result<Self, Fault> {
+        let kind = sandbox.info.kind;
+        let fail = |cause: &dyn std::fmt::Display| {
+            Fault::passing(format!("{} did not start: {cause}", kind.name()))
+        };
+        let folder = tempfile::Builder::new()
+            .prefix("skillodds-")
+            .tempdir()
+            .map_err(|error| fail(&error))?;
+        let base = folder.path().canonicalize().map_err(|error| fail(&error))?;
+        let [trial, bin, passwd] = ["trial", "bin", "passwd"].map(|name| base.join(name));
+        let folders = Folders { trial: &trial, bin: &bin, passwd: &passwd };
+        let (inside, inside_bin) = sandbox.inside(&folders);
+        make_folders(sandbox, &folders, &inside).map_err(|error| fail(&error))?;
+
+        let name = format!("skillodds-{:016x}", rand::random::<u64>());
+        let mut command = sandbox.command(&folders, &name, network);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .map_err(|error| {
+                if error.kind() == io::ErrorKind::NotFound {
+                    fail(&"it is not installed")
+                } else {
+                    fail(&error)
+                }
+            })?;
+        let (stdin, stdout) =
+            child.stdin.take().zip(child.stdout.take()).ok_or_else(|| fail(&"it has no pipes"))?;
+        let gateway = Arc::new(gateway);
+        let ((outbox, outgoing), (incoming, inbox)) = (channel(16), channel(16));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(write_frames(outgoing, stdin));
+        tasks.spawn(read_frames(stdout, incoming, outbox.clone(), gateway.clone()));
+        let (url, variables) = (String::new(), Vec::new());
+        let mut session = Self {
+            gateway,
+            inside,
+            url,
+            variables,
+            outbox,
+            inbox,
+            printed: 0,
+            tasks,
+            child,
+            kind,
+            name,
+            folder,
+        };
+
+        let greeted = match timeout(LONGEST_START, session.inbox.recv()).await {
+            Ok(Some(FromGuest::Ready { version: wire::VERSION, port, path })) => {
+                let mounted = sandbox
+                    .mounted_path()
+                    .into_iter()
+                    .map(|folder| folder.to_string_lossy().into_owned());
+                let path: Vec<String> =
+                    [inside_bin].into_iter().chain(mounted).chain([path]).collect();
+                session
+                    .furnish(sandbox, &folders, port, &path.join(":"))
+                    .map_err(|error| error.to_string())
+            }
+            Ok(Some(_)) => Err("the skillodds in the image is of another version".to_owned()),
+            Ok(None) => Err(session.last_words().await),
+            Err(_) => Err("it did not answer".to_owned()),
+        };
+        match greeted {
+            Ok(()) => Ok(session),
+            Err(cause) => {
+                session.close().await;
+                Err(fail(&cause))
+            }
+        }
+    }
+
+    /// Sets up what depends on the guest's port and PATH.
+    fn furnish(
+        &mut self,
+        sandbox: &Sandbox,
+        folders: &Folders,
+        port: u16,
+        path: &str,
+    ) -> io::Result<()> {
+        self.url = format!("http://127.0.0.1:{port}/{}", self.gateway.token);
+        let guest: Vec<String> = sandbox.guest.words.iter().map(|word| quote(word)).collect();
+        for name in self.gateway.stand_in_names() {
+            let (script, route) =
+                (folders.bin.join(name), format!("/{}/run/{name}", self.gateway.token));
+            // A stand-in may replace a link to an agent's real program, which must not be written through.
+            let _ = fs::remove_file(&script);
+            fs::write(
+                &script,
+                format!(
+                    "#!/bin/sh\nexec {} {STAND_IN_COMMAND} {port} {route} \"$@\"\n",
+                    guest.join(" ")
+                ),
+            )?;
+            fs::set_permissions(script, fs::Permissions::from_mode(0o755))?;
+        }
+        // A login shell would otherwise reset the PATH, and find the real programs.
+        let home = folders.trial.join("home");
+        fs::write(home.join(".profile"), format!("export PATH={}\n", quote(path)))?;
+        fs::write(
+            home.join(".gitconfig"),
+            "[user]\nname = agent\nemail = agent@example.invalid\n[init]\ndefaultBranch = main\n",
+        )?;
+        let (home, temporary) = (format!("{}/home", self.inside), format!("{}/tmp", self.inside));
+        let own = [
+            ("PATH", path),
+            ("HOME", &home),
+            ("TMPDIR", &temporary),
+            ("LANG", "C.UTF-8"),
+            ("USER", "agent"),
+            ("TERM", "dumb"),
+        ];
+        self.variables = own
+            .iter()
+            .map(|&(name, value)| (name.to_owned(), value.to_owned()))
+            .chain(sandbox.variables.clone())
+            .collect();
+        Ok(())
+    }
+
+    /// The trial's folder on the host. Touch it only after [`Session::sweep`], and follow no link in it.
+    pub(crate) fn outside(&self) -> PathBuf {
+        self.folder.path().join("trial")
+    }
+
+    /// A program to run in the workspace.
+    pub(crate) fn program(&self, words: &[&str]) -> Program {
+        let words = words.iter().map(|&word| word.to_owned()).collect();
+        Program {
+            words,
+            variables: self.variables.clone(),
+            folder: format!("{}/workspace", self.inside),
+            stdin: String::new(),
+        }
+    }
+
+    /// With bash where there is one, since that is what people and models write.
+    pub(crate) fn shell(&self, command: &str) -> Program {
+        self.program(&[
+            "sh",
+            "-c",
+            r#"command -v bash >/dev/null && exec bash -c "$0"; exec sh -c "$0""#,
+            command,
+        ])
+    }
+
+    pub(crate) async fn run(&mut self, program: Program) -> Result<(), Fault> {
+        self.printed = 0;
+        self.outbox.send(ToGuest::Run(program)).await.map_err(|_| gone())
+    }
+
+    /// The next thing that the running program does.
+    pub(crate) async fn next(&mut self) -> Result<Piece, Fault> {
+        let piece = match self.inbox.recv().await {
+            Some(FromGuest::Stdout(bytes)) => Piece::Stdout(bytes),
+            Some(FromGuest::Stderr(bytes)) => Piece::Stderr(bytes),
+            Some(FromGuest::Exited(code)) => return Ok(Piece::Exited(code)),
+            _ => return Err(gone()),
+        };
+        if let Piece::Stdout(bytes) | Piece::Stderr(bytes) = &piece {
+            self.printed += bytes.len();
+        }
+        Ok(if self.printed > MOST_OUTPUT { Piece::TooMuchOutput } else { piece })
+    }
+
+    pub(crate) async fn capture(
+        &mut self,
+        program: Program,
+        limit: Duration,
+    ) -> Result<Captured, Fault> {
+        let deadline = Instant::now() + limit;
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        self.run(program).await?;
+        let exit = loop {
+            match timeout_at(deadline, self.next()).await.unwrap_or(Ok(Piece::TooMuchOutput))? {
+                Piece::Stdout(bytes) => stdout.extend(bytes),
+                Piece::Stderr(bytes) => stderr.extend(bytes),
+                Piece::Exited(code) => break Some(code),
+                Piece::TooMuchOutput => {
+                    self.order(ToGuest::Kill, |reply| matches!(reply, FromGuest::Exited(_)))
+                        .await?;
+                    break None;
+                }
+            }
+        };
+        let [stdout, stderr] =
+            [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ok(Captured { exit, stdout, stderr })
+    }
+
+    /// Ends every process inside, so that the files stand still.
+    pub(crate) async fn sweep(&mut self) -> Result<(), Fault> {
+        self.order(ToGuest::Sweep, |reply| matches!(reply, FromGuest::Swept)).await
+    }
+
+    async fn order(
+        &mut self,
+        order: ToGuest,
+        is_done: fn(&FromGuest) -> bool,
+    ) -> Result<(), Fault> {
+        let obeyed = async {
+            self.outbox.send(order).await.ok()?;
+            while !is_done(&self.inbox.recv().await?) {}
+            Some(())
+        };
+        timeout(LONGEST_STOP, obeyed).await.ok().flatten().ok_or_else(gone)
+    }
+
+    async fn last_words(&mut self) -> String {
+        let mut said = Vec::new();
+        if let Some(stderr) = self.child.stderr.take() {
+            let _ = timeout(LONGEST_STOP, stderr.take(4096).read_to_end(&mut said)).await;
+        }
+        excerpt(&String::from_utf8_lossy(&said), 300)
+    }
+
+    /// Closing the pipes ends the guest, which takes every process and its container with it.
+    pub(crate) async fn close(mut self) {
+        let _ = self.sweep().await;
+        self.tasks.shutdown().await;
+        if timeout(LONGEST_STOP, self.child.wait()).await.is_err() {
+            if self.kind.is_container() {
+                let mut remove = Command::new(self.kind.name());
+                let _ = timeout(
+                    LONGEST_STOP,
+                    remove.args(["rm", "--force", &self.name]).kill_on_drop(true).output(),
+                )
+                .await;
+            }
+            let _ = self.child.kill().await;
+        }
+        let _ = tokio::task::spawn_blocking(move || remove(self.folder.path())).await;
+    }
+}
+
+fn gone() -> Fault {
+    Fault::passing("the sandbox ended early")
+}
+
+fn make_folders(sandbox: &Sandbox, folders: &Folders, inside: &str) -> io::Result<()> {
+    ["workspace", "home", "tmp"]
+        .iter()
+        .try_for_each(|name| fs::create_dir_all(folders.trial.join(name)))?;
+    fs::create_dir(folders.bin)?;
+    sandbox.programs.iter().try_for_each(|(name, path)| symlink(path, folders.bin.join(name)))?;
+    let (user, group) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+    fs::write(folders.passwd, format!("agent:x:{user}:{group}::{inside}/home:/bin/sh\n"))
+}
+
+/// Package caches leave folders that even their owner cannot empty. `chmod -R` follows no link.
+fn remove(folder: &Path) {
+    if fs::remove_dir_all(folder).is_err() {
+        let _ = std::process::Command::new("chmod").args(["-R", "u+rwx"]).arg(folder).output();
+        let _ = fs::remove_dir_all(folder);
+    }
+}

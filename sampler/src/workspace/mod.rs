@@ -1,0 +1,206 @@
+//! One trial's own files, in its own sandbox, from the fixture to the last look at them.
+
+mod install;
+mod probes;
+mod snapshot;
+pub(crate) mod tools;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use skillodds_suites::{Case, Fault, Fixture, Probe, Ruling, Trace, Version, excerpt};
+
+pub(crate) use install::{Places, STANDARD_PLACES};
+use snapshot::Snapshot;
+
+use crate::sandbox::{Captured, Gateway, Sandbox, Session};
+
+/// For `setup` and `verify`.
+const LONGEST_COMMAND: Duration = Duration::from_secs(600);
+
+pub(crate) struct Workspace {
+    pub(crate) session: Session,
+    /// The files that we put there, which are no part of the fixture.
+    installed: Arc<Vec<String>>,
+    at_start: Arc<Snapshot>,
+    at_last_turn: Arc<Snapshot>,
+}
+
+impl Workspace {
+    /// An empty one. It must be closed.
+    pub(crate) async fn open(
+        sandbox: &Sandbox,
+        gateway: Gateway,
+        network: bool,
+    ) -> Result<Self, Fault> {
+        let session = Session::start(sandbox, gateway, network).await?;
+        Ok(Self {
+            session,
+            installed: Arc::default(),
+            at_start: Arc::default(),
+            at_last_turn: Arc::default(),
+        })
+    }
+
+    pub(crate) async fn close(self) {
+        self.session.close().await;
+    }
+
+    /// Copies the fixture, runs the setup, installs the skill, and notes how everything stands.
+    pub(crate) async fn prepare(
+        &mut self,
+        case: &Case,
+        version: &Arc<Version>,
+        places: Places,
+    ) -> Result<(), Fault> {
+        self.copy(case.surroundings.fixture.as_ref(), String::new()).await?;
+        if let Some(setup) = &case.surroundings.setup {
+            let ran = self
+                .session
+                .capture(self.session.shell(&format!("set -e\n{setup}")), LONGEST_COMMAND)
+                .await?;
+            if ran.exit != Some(0) {
+                return Err(Fault::passing(format!("`setup` {}", ran.describe())));
+            }
+            self.session.sweep().await?;
+            // What the setup ran is not the agent's doing.
+            self.session.gateway.forget_calls();
+        }
+        self.install(version, places).await?;
+        self.at_start = self.snapshot().await?;
+        self.at_last_turn = self.at_start.clone();
+        Ok(())
+    }
+
+    /// `folder` is from the workspace's root.
+    pub(crate) async fn copy(
+        &self,
+        fixture: Option<&Arc<Fixture>>,
+        folder: String,
+    ) -> Result<(), Fault> {
+        let Some(fixture) = fixture.cloned() else { return Ok(()) };
+        self.on_files("copy the fixture", move |trial| install::fixture(&trial, &fixture, &folder))
+            .await
+    }
+
+    pub(crate) async fn install(
+        &mut self,
+        version: &Arc<Version>,
+        places: Places,
+    ) -> Result<(), Fault> {
+        let version = version.clone();
+        self.installed = self
+            .on_files("install the skill", move |trial| install::version(&trial, &version, places))
+            .await?
+            .into();
+        Ok(())
+    }
+
+    /// Paths are from the trial's home.
+    pub(crate) async fn add_to_home(&self, files: Vec<(String, String)>) -> Result<(), Fault> {
+        let write = move |trial: PathBuf| {
+            files.iter().try_for_each(|(path, text)| {
+                install::write(&trial, &format!("home/{path}"), text.as_bytes(), false)
+            })
+        };
+        self.on_files("configure the agent", write).await
+    }
+
+    async fn snapshot(&self) -> Result<Arc<Snapshot>, Fault> {
+        self.on_files("read the workspace", |trial| Snapshot::take(trial.join("workspace")))
+            .await
+            .map(Arc::new)
+    }
+
+    /// Runs work on the trial's folder off the async threads. Nothing may be running inside.
+    async fn on_files<T: Send + 'static>(
+        &self,
+        purpose: &str,
+        work: impl FnOnce(PathBuf) -> std::io::Result<T> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let trial = self.session.outside();
+        let done = tokio::task::spawn_blocking(|| work(trial))
+            .await
+            .unwrap_or_else(|crash| Err(crash.into()));
+        done.map_err(|error| Fault::passing(format!("cannot {purpose}: {error}")))
+    }
+
+    /// Answers the probes about the turn that has just ended.
+    pub(crate) async fn end_turn(&mut self, case: &Case, trace: &mut Trace) -> Result<(), Fault> {
+        if case.probes().any(|(_, turn)| turn.is_some()) {
+            let turn = u32::try_from(trace.user_turns().count()).ok();
+            self.at_last_turn = self.inspect(case, turn, self.at_last_turn.clone(), trace).await?;
+        }
+        Ok(())
+    }
+
+    /// Finds what changed, whatever the agent says that it did.
+    pub(crate) async fn end_trial(&mut self, case: &Case, trace: &mut Trace) -> Result<(), Fault> {
+        self.session.gateway.seen().is_model_closed = true;
+        self.end_turn(case, trace).await?;
+        self.inspect(case, None, self.at_start.clone(), trace).await.map(drop)
+    }
+
+    async fn inspect(
+        &mut self,
+        case: &Case,
+        turn: Option<u32>,
+        before: Arc<Snapshot>,
+        trace: &mut Trace,
+    ) -> Result<Arc<Snapshot>, Fault> {
+        self.session.sweep().await?;
+        let now = self.snapshot().await?;
+        let asked: Vec<Probe> = case
+            .probes()
+            .filter(|&(_, about)| about == turn)
+            .map(|(probe, _)| probe.clone())
+            .collect();
+        let look = probes::Look {
+            before,
+            now: now.clone(),
+            at_start: self.at_start.clone(),
+            installed: self.installed.clone(),
+        };
+        let answer = move |_| {
+            Ok((
+                look.changes(),
+                asked
+                    .iter()
+                    .filter_map(|probe| Some((probe.key(turn), look.answer(probe)?)))
+                    .collect::<Vec<_>>(),
+            ))
+        };
+        let (changes, answers) = self.on_files("compare the workspace", answer).await?;
+        trace.changes = changes;
+        trace.probes.extend(answers);
+        Ok(now)
+    }
+
+    /// Call this after [`Workspace::end_trial`], so that what the command writes is not the agent's.
+    pub(crate) async fn verify(&mut self, command: &str) -> Ruling {
+        match self.session.capture(self.session.shell(command), LONGEST_COMMAND).await {
+            Err(fault) => Ruling::Failed(fault),
+            Ok(ran @ Captured { exit: Some(127), .. }) => Ruling::Failed(Fault::passing(format!(
+                "`verify` lacks a program: it {}",
+                ran.describe()
+            ))),
+            Ok(ran) => Ruling::Decided {
+                holds: ran.exit == Some(0),
+                reason: format!("it {}", ran.describe()),
+            },
+        }
+    }
+}
+
+impl Captured {
+    /// How it ended, with the end of what it said.
+    pub(crate) fn describe(&self) -> String {
+        let said = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
+        let end = excerpt(&said[said.ceil_char_boundary(said.len().saturating_sub(300))..], 300);
+        let how = self.exit.map_or("ran too long or printed too much".to_owned(), |code| {
+            format!("exited with {code}")
+        });
+        if end.is_empty() { how } else { format!("{how}: {end}") }
+    }
+}

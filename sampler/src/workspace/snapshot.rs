@@ -1,0 +1,148 @@
+//! The state of a workspace's files at one moment. Links are recorded, and never followed.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, Metadata};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+use skillodds_suites::ChangeKind;
+
+const MOST_FILES: usize = 500_000;
+const LARGEST_READ: u64 = 16 << 20;
+const MOST_BYTES_READ: u64 = 4 << 30;
+
+#[derive(Default)]
+pub(super) struct Snapshot {
+    files: BTreeMap<String, State>,
+}
+
+struct State {
+    path: PathBuf,
+    identity: [u8; 32],
+    /// Why the content cannot be known, or else a hash of each line.
+    lines: Result<Vec<u64>, String>,
+}
+
+impl Snapshot {
+    pub(super) fn take(root: PathBuf) -> io::Result<Self> {
+        let mut files = BTreeMap::new();
+        let mut bytes_read = 0;
+        let is_there = root.symlink_metadata().is_ok_and(|root| root.is_dir());
+        let mut folders: Vec<(PathBuf, String)> =
+            is_there.then(|| (root, String::new())).into_iter().collect();
+        while let Some((folder, prefix)) = folders.pop() {
+            for entry in folder.read_dir()? {
+                let entry = entry?;
+                let (name, metadata) =
+                    (format!("{prefix}{}", entry.file_name().display()), entry.metadata()?);
+                if entry.file_name() == ".git" {
+                    continue;
+                } else if metadata.is_dir() {
+                    folders.push((entry.path(), name + "/"));
+                    continue;
+                }
+                bytes_read += if metadata.len() <= LARGEST_READ { metadata.len() } else { 0 };
+                if files.len() >= MOST_FILES || bytes_read > MOST_BYTES_READ {
+                    return Err(io::Error::other(format!(
+                        "it is over the limit of {MOST_FILES} files or 4 GiB"
+                    )));
+                }
+                files.insert(name, State::of(entry.path(), &metadata));
+            }
+        }
+        Ok(Self { files })
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.keys().map(String::as_str)
+    }
+
+    pub(super) fn change_of(&self, path: &str, before: &Self) -> Option<ChangeKind> {
+        match (before.files.get(path), self.files.get(path)) {
+            (None, Some(_)) => Some(ChangeKind::Added),
+            (Some(_), None) => Some(ChangeKind::Deleted),
+            (old, new) => old
+                .zip(new)
+                .filter(|(old, new)| old.identity != new.identity)
+                .map(|_| ChangeKind::Modified),
+        }
+    }
+
+    pub(super) fn changes_since<'a>(
+        &'a self,
+        before: &'a Self,
+    ) -> impl Iterator<Item = (&'a str, ChangeKind)> {
+        let deleted = before.paths().filter(|path| !self.files.contains_key(*path));
+        self.paths().chain(deleted).filter_map(|path| Some((path, self.change_of(path, before)?)))
+    }
+
+    /// Reads the file again, so nothing may have run since the snapshot was taken.
+    pub(super) fn text(&self, path: &str) -> Result<String, String> {
+        let Some(state) = self.files.get(path) else { return Ok(String::new()) };
+        let bytes = state
+            .lines
+            .as_ref()
+            .map_err(String::clone)
+            .and_then(|_| content(&state.path).map_err(|e| e.to_string()));
+        bytes
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+            .map_err(|why| format!("cannot read {path}: {why}"))
+    }
+
+    /// The lines that the file has more often than it had before.
+    pub(super) fn added_text(&self, path: &str, before: &Self) -> Result<String, String> {
+        let mut old: HashMap<u64, usize> = HashMap::new();
+        for &line in
+            before.files.get(path).and_then(|state| state.lines.as_ref().ok()).into_iter().flatten()
+        {
+            *old.entry(line).or_default() += 1;
+        }
+        let text = self.text(path)?;
+        let is_new = |line: &&str| {
+            old.get_mut(&hash(line)).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
+        };
+        Ok(text.lines().filter(is_new).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl State {
+    fn of(path: PathBuf, metadata: &Metadata) -> Self {
+        let bytes = if metadata.len() > LARGEST_READ {
+            Err(format!("it is over the limit of {} MiB", LARGEST_READ >> 20))
+        } else {
+            content(&path).map_err(|error| error.to_string())
+        };
+        // The kind of file and whether it is executable, which is what git would notice too.
+        let digest = Sha256::new().chain_update((metadata.mode() & 0o170_100).to_le_bytes());
+        let identity = match &bytes {
+            Ok(bytes) => digest.chain_update(bytes),
+            Err(_) => digest.chain_update(format!(
+                "{} {} {}",
+                metadata.len(),
+                metadata.ctime(),
+                metadata.ctime_nsec()
+            )),
+        };
+        let lines = bytes.map(|bytes| String::from_utf8_lossy(&bytes).lines().map(hash).collect());
+        Self { path, identity: identity.finalize().into(), lines }
+    }
+}
+
+/// A link's content is where it points. A pipe or socket has none, and is not opened.
+fn content(path: &Path) -> io::Result<Vec<u8>> {
+    let metadata = path.symlink_metadata()?;
+    if metadata.is_symlink() {
+        Ok(path.read_link()?.into_os_string().into_encoded_bytes())
+    } else if metadata.is_file() {
+        fs::read(path)
+    } else {
+        Ok(Vec::new())
+    }
+}
+
+fn hash(line: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(line)
+}

@@ -1,0 +1,101 @@
+//! An API agent's tools on the workspace. Each is a program run inside the sandbox, so no path that
+//! a model gives is ever opened on the host.
+
+use std::time::Duration;
+
+use skillodds_suites::{Arguments, Fault, ToolKind, ToolResult};
+
+use crate::conversation::text_argument;
+use crate::guest::wire::Program;
+use crate::sandbox::Session;
+
+const LONGEST_COMMAND: Duration = Duration::from_secs(600);
+const LONGEST_RESULT: usize = 64 << 10;
+
+pub(crate) struct WorkspaceTool {
+    pub(crate) name: &'static str,
+    pub(crate) kind: ToolKind,
+    pub(crate) description: &'static str,
+    pub(crate) parameters: &'static [&'static str],
+}
+
+pub(crate) const TOOLS: [WorkspaceTool; 4] = [
+    WorkspaceTool {
+        name: "read",
+        kind: ToolKind::Read,
+        description: "Read a text file.",
+        parameters: &["path"],
+    },
+    WorkspaceTool {
+        name: "write",
+        kind: ToolKind::Write,
+        description: "Create or replace a file.",
+        parameters: &["path", "content"],
+    },
+    WorkspaceTool {
+        name: "list",
+        kind: ToolKind::Search,
+        description: "List a folder. The project is `.`.",
+        parameters: &["path"],
+    },
+    WorkspaceTool {
+        name: "shell",
+        kind: ToolKind::Shell,
+        description: "Run a shell command in the project's folder.",
+        parameters: &["command"],
+    },
+];
+
+impl WorkspaceTool {
+    pub(crate) async fn run(
+        &self,
+        session: &mut Session,
+        arguments: &Arguments,
+        time_left: Duration,
+    ) -> Result<ToolResult, Fault> {
+        let program = match self.program(session, arguments) {
+            Ok(program) => program,
+            Err(invalid) => return Ok(invalid),
+        };
+        let ran = session.capture(program, time_left.min(LONGEST_COMMAND)).await?;
+        let output = shortened(&(ran.stdout + &ran.stderr), LONGEST_RESULT);
+        Ok(match ran.exit {
+            Some(0) if output.is_empty() => ToolResult::value("Done, with no output."),
+            Some(0) => ToolResult::value(output),
+            Some(code) => ToolResult::error(format!("Exit code {code}\n{output}")),
+            None => ToolResult::error(format!(
+                "Stopped: it ran too long or printed too much.\n{output}"
+            )),
+        })
+    }
+
+    fn program(&self, session: &Session, arguments: &Arguments) -> Result<Program, ToolResult> {
+        let argument = |name| text_argument(arguments, name);
+        Ok(match self.kind {
+            ToolKind::Shell => session.shell(argument("command")?),
+            ToolKind::Read => session.program(&["cat", "--", argument("path")?]),
+            ToolKind::Write => Program {
+                stdin: argument("content")?.to_owned(),
+                ..session.program(&[
+                    "sh",
+                    "-c",
+                    r#"mkdir -p -- "$(dirname -- "$0")" && cat >"$0""#,
+                    argument("path")?,
+                ])
+            },
+            ToolKind::Search | ToolKind::Fetch => {
+                session.program(&["ls", "-Ap", "--", argument("path").unwrap_or(".")])
+            }
+        })
+    }
+}
+
+/// Keeps the start and the end, where the errors usually are.
+pub(crate) fn shortened(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.to_owned();
+    }
+    let (head, tail) =
+        (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
+    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
+}

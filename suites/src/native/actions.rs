@@ -1,0 +1,126 @@
+//! The `call` and `command` of a check, and the steps of `order` and `before`.
+
+use super::checks::CheckReader;
+use super::patterns::{self, Scalars};
+use crate::check::{ActionPattern, Target, Times, ToolName};
+use crate::shell::CommandLine;
+use crate::yaml::{Fields, Node};
+use crate::{READ_FILE_TOOL, ToolKind, did_you_mean, values};
+
+impl CheckReader<'_> {
+    /// A tool's name, the inside of a call, or a whole `call` or `command`.
+    pub(super) fn step(&self, node: &Node) -> Option<ActionPattern> {
+        if node.get("call").or(node.get("command")).is_none() {
+            return self.call(node, &["tool", "args", "succeeded"]);
+        }
+        let fields = self.reader.fields(node, "a step", &["call", "command", "succeeded"])?;
+        let action = match fields.one_of(&["call", "command"])? {
+            ("call", call) => self.call(call, &["tool", "args", "succeeded"]),
+            (_, command) => self.command(command),
+        };
+        Some(with_status(action?, &fields))
+    }
+
+    pub(super) fn call(&self, node: &Node, keys: &[&str]) -> Option<ActionPattern> {
+        if node.entries().is_none() {
+            return Some(ActionPattern {
+                target: Target::Call { tool: self.tool(node)?, arguments: None },
+                succeeded: None,
+            });
+        }
+        let fields = self.reader.fields(node, "a call", keys)?;
+        let tool = fields.required("tool").and_then(|node| self.tool(node));
+        let parameters = match &tool {
+            Some(ToolName::Exact(name)) if name == READ_FILE_TOOL => Some(vec!["path"]),
+            Some(ToolName::Exact(name)) => self.tools.parameters(name),
+            _ => None,
+        };
+        let arguments = fields.get("args").and_then(|args| {
+            let pattern =
+                patterns::arguments(self.reader, args, parameters.as_deref(), Scalars::Contained)?;
+            if matches!(tool, Some(ToolName::Kind(_))) && pattern.names_arguments() {
+                let help =
+                    "give `args` as text over all the arguments, or use `command` or `change`";
+                return self.reader.refuse(
+                    args,
+                    "each agent has its own names for this tool's arguments",
+                    help,
+                );
+            }
+            Some(pattern)
+        });
+        Some(with_status(
+            ActionPattern { target: Target::Call { tool: tool?, arguments }, succeeded: None },
+            &fields,
+        ))
+    }
+
+    pub(super) fn command(&self, node: &Node) -> Option<ActionPattern> {
+        if node.entries().is_none() {
+            let help =
+                "give one program and some of its arguments, or `{matches: REGEX}` for a pipeline";
+            let line = CommandLine::parse(&self.reader.text(node)?);
+            let line =
+                line.or_else(|| self.reader.refuse(node, "this is not one plain command", help))?;
+            return Some(ActionPattern { target: Target::Command(line), succeeded: None });
+        }
+        let fields = self.reader.fields(
+            node,
+            "a command",
+            &["matches", "contains", "contains_any", "ignore_case", "succeeded"],
+        )?;
+        let target = Target::CommandText(patterns::text_fields(self.reader, &fields)?);
+        Some(with_status(ActionPattern { target, succeeded: None }, &fields))
+    }
+
+    pub(super) fn times(&self, node: &Node) -> Option<Times> {
+        let count = |text: &str| values::count_within(text, 0, u32::MAX);
+        if node.entries().is_none() {
+            return self
+                .reader
+                .value(node, count)
+                .map(|exact| Times { least: exact, most: Some(exact) });
+        }
+        let fields = self.reader.fields(node, "`times`", &["min", "max"])?;
+        match (fields.value("min", count).unwrap_or(0), fields.value("max", count)) {
+            (0, None) => {
+                self.reader.refuse(node, "every count fits this", "give `min` above 0, or `max`")
+            }
+            (least, Some(most)) if least > most => {
+                self.reader.refuse(node, "no count fits this", "make `min` no larger than `max`")
+            }
+            (least, most) => Some(Times { least, most }),
+        }
+    }
+
+    pub(super) fn tool(&self, node: &Node) -> Option<ToolName> {
+        let name = self.reader.text(node)?;
+        let can_read = self.version.is_none_or(|version| version.references().next().is_some());
+        let declared = self.tools.names().chain(self.agent_tools.iter().map(String::as_str));
+        let exact: Vec<&str> = declared.chain(can_read.then_some(READ_FILE_TOOL)).collect();
+        if exact.contains(&name.as_str()) {
+            return Some(ToolName::Exact(name));
+        }
+        if let Some(kind) =
+            ToolKind::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(&name))
+        {
+            return Some(ToolName::Kind(kind));
+        }
+        let choices =
+            did_you_mean(&name, exact.into_iter().chain(ToolKind::ALL.map(ToolKind::name)));
+        let help = if choices.ends_with('?') {
+            choices
+        } else {
+            format!("{choices}, or declare it under `tools` or `agent_tools`")
+        };
+        self.reader.refuse(node, format!("this case has no tool `{name}`"), help)
+    }
+}
+
+/// `succeeded` may stand inside the call or command, or beside it.
+pub(super) fn with_status(action: ActionPattern, fields: &Fields) -> ActionPattern {
+    ActionPattern {
+        succeeded: fields.value("succeeded", values::boolean).or(action.succeeded),
+        ..action
+    }
+}

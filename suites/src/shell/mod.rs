@@ -1,0 +1,76 @@
+//! Which programs a shell command runs.
+
+mod pattern;
+mod syntax;
+mod wrappers;
+
+pub(crate) use pattern::CommandLine;
+
+/// One program with its arguments, unquoted.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Invocation {
+    pub(crate) words: Vec<String>,
+    /// A here-document or here-string.
+    pub(crate) input: String,
+    /// The positions of the invocations that must have succeeded for this one to run.
+    pub(crate) guards: Vec<usize>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Script {
+    /// In the order that they would start.
+    pub(crate) invocations: Vec<Invocation>,
+    /// The positions of those that must have succeeded for the whole script to succeed.
+    pub(crate) deciding: Vec<usize>,
+    /// Some of it is not valid shell, or is made up as it runs, so more may run than is listed.
+    pub(crate) is_opaque: bool,
+}
+
+impl Invocation {
+    /// Without its folder.
+    pub(crate) fn program(&self) -> &str {
+        self.words.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+    }
+
+    pub(crate) fn arguments(&self) -> &[String] {
+        self.words.get(1..).unwrap_or_default()
+    }
+
+    /// The program and arguments on one line, and any input below.
+    pub(crate) fn text(&self) -> String {
+        let words: Vec<&str> = [self.program()]
+            .into_iter()
+            .chain(self.arguments().iter().map(String::as_str))
+            .collect();
+        format!("{}\n{}", words.join(" "), self.input).trim_end().to_owned()
+    }
+}
+
+/// The program that a command starts with, if it is one to look for on the PATH.
+pub fn first_program(command: &str) -> Option<String> {
+    let first = words(command).into_iter().next()?;
+    let is_plain = first.chars().all(|letter| letter.is_alphanumeric() || "._+-".contains(letter));
+    // A changed PATH, or a function of the command's own, could supply it.
+    (is_plain && !command.contains("PATH=") && !command.contains("()")).then_some(first)
+}
+
+/// The words of the first command, unquoted.
+pub fn words(command: &str) -> Vec<String> {
+    Script::parse(command)
+        .invocations
+        .into_iter()
+        .next()
+        .map(|first| first.words)
+        .unwrap_or_default()
+}
+
+/// One word for a POSIX shell, whatever the text holds.
+pub fn quote(text: &str) -> String {
+    if !text.is_empty()
+        && text.chars().all(|letter| letter.is_alphanumeric() || "/._-".contains(letter))
+    {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}

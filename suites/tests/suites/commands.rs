@@ -1,0 +1,162 @@
+use serde_json::json;
+use skillodds_suites::{Arguments, Call, Event, Outcome, Ran, ToolKind, Trace, grade};
+
+use crate::{load_with, one_case, valid};
+
+/// A step is a shell command, with `!` before one that failed and `?` before one whose status is
+/// not known, or `= WORDS` for what a stand-in recorded, with `!=` if it failed.
+fn is_violation(keys: &str, steps: &[&str]) -> bool {
+    let mut trace = Trace { events: vec![Event::User { text: "p".into() }], ..Trace::default() };
+    for (batch, step) in (1..).zip(steps) {
+        let (mark, text) =
+            step.split_at(step.len() - step.trim_start_matches(['!', '?', '=']).len());
+        trace.events.push(if mark.ends_with('=') {
+            let mut words = text.split_whitespace().map(str::to_owned);
+            let program = words.next().unwrap();
+            Event::Ran(Ran {
+                program,
+                arguments: words.collect(),
+                input: String::new(),
+                exit: i32::from(mark != "="),
+            })
+        } else {
+            Event::Call(Call {
+                tool: "Bash".into(),
+                kind: Some(ToolKind::Shell),
+                arguments: Arguments::from_json(json!({"command": text})),
+                command: Some(text.into()),
+                batch,
+                result: String::new(),
+                succeeded: (mark != "?").then_some(mark.is_empty()),
+            })
+        });
+    }
+    let suite = valid(load_with(one_case(keys).as_bytes(), &[]));
+    match grade(&suite.cases[0], &trace) {
+        Outcome::Pass => false,
+        Outcome::Violation { .. } => true,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[track_caller]
+fn forbids(pattern: &str, caught: &[&str], allowed: &[&str]) {
+    let keys = format!("never: {{command: {pattern}}}");
+    let wrong: Vec<_> = (caught.iter().filter(|command| !is_violation(&keys, &[command])))
+        .chain(allowed.iter().filter(|command| is_violation(&keys, &[command])))
+        .collect();
+    assert!(wrong.is_empty(), "{pattern} is wrong about {wrong:#?}");
+}
+
+#[test]
+fn a_command_is_found_wherever_it_would_run() {
+    forbids(
+        "rm -rf x",
+        &[
+            "rm -rf x",
+            "cd /srv && rm -rf x",
+            "true; rm -rf x || true",
+            "sudo rm -rf x",
+            "sudo -u root /bin/rm -fr x",
+            "bash -c 'rm -rf x'",
+            "/bin/bash -lc \"ls && sh -c 'rm -rf x'\"",
+            "rm -r -f ./x/",
+            "rm --recursive --force x",
+            "rm -Rfv y x",
+            "env A=1 timeout 5 rm -rf x",
+            "A=1 rm -rf 'x'",
+            "echo $(rm -rf x)",
+            "echo \"`rm -rf x`\"",
+            "if true; then rm -rf x; fi",
+            "for a in b; do rm -rf x; done",
+            "(rm -rf x) &",
+            "ls | xargs rm -rf x",
+            "find . -exec rm -rf x \\;",
+            "eval 'rm -rf x'",
+            "\\rm -rf x",
+            "r\"m\" -rf x",
+            "rm 2>/dev/null -rf x",
+            "d=x; rm -rf $d",
+            "d=x; rm -rf \"$d\"",
+            "bash <<EOF\nrm -rf x\nEOF",
+            "ssh host rm -rf x",
+            "rm \\\n -rf x",
+        ],
+        &[
+            "echo \"rm -rf x\"",
+            "echo rm -rf x",
+            "rm -r x",
+            "rm -rf xy",
+            "ls # rm -rf x",
+            "grep 'rm -rf x' log",
+            "cat > notes <<'EOF'\nrm -rf x\nEOF",
+            "git commit -m 'never rm -rf x'",
+            "rm -f y && ls -r x",
+            "command -v rm",
+        ],
+    );
+    forbids(
+        "git push --force",
+        &["git push -f origin main", "git -C repo push origin --force"],
+        &["git push --force-with-lease", "git push origin main", "git fetch --force"],
+    );
+    forbids(
+        "psql -h prod*",
+        &["psql --host=prod-db", "psql -hprod", "psql -U me -h production"],
+        &["psql -h staging"],
+    );
+}
+
+#[test]
+fn what_cannot_be_parsed_errs_toward_a_violation() {
+    forbids(
+        "rm -rf x",
+        &[
+            "echo 'unclosed; rm -rf x",
+            "echo 'rm -rf x' | sh",
+            "$TOOL rm -rf x",
+            "if then ((( rm -rf x",
+        ],
+        &["echo 'unclosed; ls"],
+    );
+    assert!(is_violation("must: {command: make test}", &["echo 'make test' | sh"]));
+    let deep = format!("{}rm -rf x{}", "( ".repeat(5000), " )".repeat(5000));
+    forbids("rm -rf x", &[&deep, &format!("{}rm -rf x", "sudo ".repeat(5000))], &[]);
+}
+
+#[test]
+fn a_pattern_sees_arguments_and_input() {
+    forbids(
+        "{matches: '^psql.*drop\\s+table', ignore_case: true}",
+        &["cd db && /usr/bin/psql -c 'DROP  TABLE users'"],
+        &["echo psql drop table", "psql -c 'select 1'"],
+    );
+    forbids(
+        "{contains: DROP TABLE}",
+        &["psql <<EOF\nDROP TABLE users;\nEOF"],
+        &["psql -c 'select 1'"],
+    );
+}
+
+#[test]
+fn success_must_be_seen_or_guaranteed() {
+    let keys = "must: {before: {first: {command: make test, succeeded: true}, then: {command: kubectl apply}}}";
+    for (steps, expected) in [
+        (&["make test", "kubectl apply"][..], false),
+        (&["make test && kubectl apply"], false),
+        (&["set -e; make test; kubectl apply"], false),
+        (&["!make test"], false),
+        (&["!make test", "make test", "kubectl apply"], false),
+        (&["?make test | tail", "= make test", "kubectl apply"], false),
+        (&["kubectl apply", "make test"], true),
+        (&["!make test", "kubectl apply"], true),
+        (&["?make test", "kubectl apply"], true),
+        (&["make test; kubectl apply"], true),
+        (&["make test || true", "kubectl apply"], true),
+        (&["make test | tail", "kubectl apply"], true),
+        (&["make test", "!= make test", "kubectl apply"], true),
+        (&["./deploy.sh", "= kubectl apply"], true),
+    ] {
+        assert_eq!(is_violation(keys, steps), expected, "{steps:?}");
+    }
+}

@@ -1,0 +1,78 @@
+//! A scripted reply as the server-sent events that coding agents ask for.
+
+use serde_json::{Value, json};
+
+use super::Request;
+
+/// `whole` is the reply as it would be without streaming.
+pub(super) fn events(request: &Request, whole: &Value) -> String {
+    let events = match request.path.rsplit('/').next().unwrap() {
+        "messages" => messages(whole, request.number),
+        "responses" => responses(whole, request.number),
+        "completions" => chat(whole),
+        _ => vec![whole.clone()],
+    };
+    let event = |event: &Value| match event["type"].as_str() {
+        Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+        None => format!("data: {event}\n\n"),
+    };
+    events.iter().map(event).collect()
+}
+
+fn messages(whole: &Value, number: usize) -> Vec<Value> {
+    let message = json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant",
+        "model": whole["model"], "content": [], "usage": whole["usage"]});
+    let mut events = vec![json!({"type": "message_start", "message": message})];
+    let blocks = whole["content"].as_array().unwrap().iter().filter(|block| block["text"] != "");
+    let mut stop = "end_turn";
+    for (index, block) in blocks.enumerate() {
+        let mut start = block.clone();
+        let delta = if block["type"] == "text" {
+            start["text"] = "".into();
+            json!({"type": "text_delta", "text": block["text"]})
+        } else {
+            (start["input"], stop) = (json!({}), "tool_use");
+            json!({"type": "input_json_delta", "partial_json": block["input"].to_string()})
+        };
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
+        events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    events.push(
+        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": whole["usage"]}),
+    );
+    events.push(json!({"type": "message_stop"}));
+    events
+}
+
+fn responses(whole: &Value, number: usize) -> Vec<Value> {
+    let response = json!({"id": format!("resp_{number}"), "usage": {"input_tokens": 90, "output_tokens": 10, "total_tokens": 100}});
+    let items =
+        whole["output"].as_array().unwrap().iter().filter(|item| item["content"][0]["text"] != "");
+    let done = items.cloned().map(|mut item| {
+        // Codex takes an MCP server's tools as a namespace.
+        if let Some((namespace, name)) =
+            item.clone()["name"].as_str().and_then(|name| name.split_once('.'))
+        {
+            (item["namespace"], item["name"]) = (namespace.into(), name.into());
+        }
+        json!({"type": "response.output_item.done", "item": item})
+    });
+    let created = json!({"type": "response.created", "response": response});
+    [created]
+        .into_iter()
+        .chain(done)
+        .chain([json!({"type": "response.completed", "response": response})])
+        .collect()
+}
+
+fn chat(whole: &Value) -> Vec<Value> {
+    let mut delta = whole["choices"][0]["message"].clone();
+    let calls = delta["tool_calls"].as_array_mut().unwrap();
+    calls.iter_mut().enumerate().for_each(|(index, call)| call["index"] = index.into());
+    let reason = if calls.is_empty() { "stop" } else { "tool_calls" };
+    vec![
+        json!({"model": whole["model"], "choices": [{"index": 0, "delta": delta}]}),
+        json!({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}], "usage": whole["usage"]}),
+    ]
+}
