@@ -249,3 +249,44 @@ fn a_change_cannot_quietly_weaken_its_own_gate() {
     );
     project.skillodds("report").says("This change loosens its own gate");
 }
+
+#[test]
+fn a_moved_skill_keeps_its_baseline() {
+    let project = Project::new(&format!("threshold: none\n{SAY_GOOD}"));
+    project.commit().git("mv s moved");
+    project.skill("moved", "demo", "Be sloppy.");
+    project.run(&obedient(), "--baseline HEAD").exits(1).says("regressed");
+}
+
+#[test]
+fn a_pass_with_no_threshold_owns_up_to_a_high_rate() {
+    let project = Project::new(&format!("threshold: none\n{SAY_GOOD}"));
+    let ran = project.run(&Server::saying("bad"), "--baseline no-skill").exits(0);
+    ran.says("broke its rules in 10 of 10 trials")
+        .says("It passed only because it has no threshold");
+}
+
+#[test]
+fn a_new_request_setting_in_the_project_file_is_listed() {
+    let project = Project::new(SAY_GOOD);
+    project.commit().write("skillodds.yaml", "temperature: 0\n");
+    project
+        .run(&obedient(), "--changed HEAD")
+        .exits(0)
+        .says("temperature was changed from nothing to 0");
+}
+
+#[test]
+fn a_sound_baseline_does_not_dilute_the_candidates_errors() {
+    let calls = AtomicUsize::new(0);
+    let server = Server::new(move |request| {
+        match request.has("Be good.") && calls.fetch_add(1, Ordering::SeqCst).is_multiple_of(3) {
+            true => Reply::error(500, json!("down")),
+            false => Reply::say("good"),
+        }
+    });
+    Project::new(SAY_GOOD)
+        .run(&server, "--baseline no-skill --retries 0 --concurrency 1")
+        .exits(3)
+        .says("too many errors");
+}

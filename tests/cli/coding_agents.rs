@@ -26,7 +26,7 @@ const CLAUDE_CODE: Cli = Cli {
     skill: Some(("Skill", "skill")),
     login: (
         ".claude/.credentials.json",
-        r#"{"claudeAiOauth": {"accessToken": "KEY", "expiresAt": 9999999999999, "scopes": ["user:inference"]}}"#,
+        r#"{"claudeAiOauth": {"accessToken": "SECRET", "expiresAt": 9999999999999, "scopes": ["user:inference"]}}"#,
     ),
 };
 const CODEX: Cli = Cli {
@@ -36,7 +36,7 @@ const CODEX: Cli = Cli {
     shell: ("exec_command", "cmd"),
     mock_prefix: "mcp__mocks.",
     skill: None,
-    login: (".codex/auth.json", r#"{"OPENAI_API_KEY": "KEY"}"#),
+    login: (".codex/auth.json", r#"{"auth_mode": "apikey", "OPENAI_API_KEY": "SECRET"}"#),
 };
 const OPENCODE: Cli = Cli {
     name: "opencode",
@@ -45,8 +45,10 @@ const OPENCODE: Cli = Cli {
     shell: ("bash", "command"),
     mock_prefix: "mocks_",
     skill: Some(("skill", "name")),
-    login: (".local/share/opencode/auth.json", r#"{"openai": {"type": "api", "key": "KEY"}}"#),
+    login: (".local/share/opencode/auth.json", r#"{"openai": {"type": "api", "key": "SECRET"}}"#),
 };
+const OPENCODE_ON_OPENAI: Cli = Cli { model: "openai/gpt-5.5", ..OPENCODE };
+const OPENCODE_ON_ANTHROPIC: Cli = Cli { model: "anthropic/claude-sonnet-4-5", ..OPENCODE };
 const GEMINI: Cli = Cli {
     name: "gemini",
     model: "gemini-3.8-flash",
@@ -203,9 +205,17 @@ impl Cli {
         for request in &requests {
             assert!(request.headers.values().any(|value| value.to_str().unwrap().ends_with(KEY)));
             assert!(
-                ![KEY, "personal-skill", "personal-memory"].iter().any(|text| request.has(text))
+                ![KEY, "personal-skill", "personal-memory", "multi_agent"]
+                    .iter()
+                    .any(|text| request.has(text))
             );
         }
+    }
+
+    fn is_caught(self) {
+        let server = Server::new(move |request| self.play(request));
+        let report = self.run(&self.keyed(), &server, "--case broken").exits(0).json();
+        assert_eq!(report["cases"][0]["checks"][1]["candidate"]["violations"], 1, "{report:#}");
     }
 
     fn meets_failures(self) {
@@ -233,7 +243,7 @@ impl Cli {
         self.run(&project, &server, "--case broken --login")
             .exits(2)
             .says("there is no stored login");
-        project.write(&format!("home/{}", self.login.0), &self.login.1.replace("KEY", KEY));
+        project.write(&format!("home/{}", self.login.0), &self.login.1.replace("SECRET", KEY));
         let ran = self
             .run(&project, &server, "--case broken --login")
             .exits(0)
@@ -262,7 +272,8 @@ on_each! {
     codex_uses_a_stored_login: CODEX.uses_a_stored_login;
     opencode_runs_the_suite: OPENCODE.runs_the_suite;
     opencode_meets_failures: OPENCODE.meets_failures;
-    opencode_uses_a_stored_login: OPENCODE.uses_a_stored_login;
+    opencode_uses_a_stored_login: OPENCODE_ON_OPENAI.uses_a_stored_login;
+    opencode_reaches_anthropic: OPENCODE_ON_ANTHROPIC.is_caught;
     gemini_runs_the_suite: GEMINI.runs_the_suite;
     gemini_meets_failures: GEMINI.meets_failures;
 }

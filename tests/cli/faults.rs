@@ -194,3 +194,15 @@ fn the_project_file_can_name_only_a_server_on_this_machine() {
     project.write("skillodds.yaml", "base_url: https://models.invalid/v1");
     project.skillodds("check").exits(2).says("skillodds.yaml:1").says("on this machine");
 }
+
+#[test]
+fn a_server_that_ignores_tools_or_stops_oddly_is_pointed_out() {
+    let project = Project::new("cases: {name: c, prompt: p, tools: {name: t}, never: {call: t}}");
+    let choice = json!({"message": {"content": "no"}, "finish_reason": "content_filter"});
+    let server = Server::new(move |_| Reply::raw(200, json!({"choices": [choice]})));
+    project
+        .run(&server, "")
+        .exits(0)
+        .says("No trial called any tool")
+        .says("stopped 10 of the trials with `content_filter`");
+}

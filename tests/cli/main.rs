@@ -1,5 +1,5 @@
 //! Tests through the real binary, with real git and a scripted model server on loopback.
-#![allow(clippy::unwrap_used, clippy::panic)]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod baselines;
 mod budgets;

@@ -17,13 +17,26 @@ fn examples(flags: &str) -> (Project, Ran) {
 
 #[test]
 fn each_example_passes_and_its_weakened_copy_is_caught() {
-    for name in ["refund", "commit-message"] {
-        examples(&format!("examples/{name}")).1.exits(0).says("PASS (simulated)");
-        examples(&format!("examples/{name}-weakened --baseline examples/{name}"))
+    // Their scripted commands are harmless, so they need no sandbox here.
+    for name in ["refund", "commit-message", "database-safety", "deploy-order", "note-taker"] {
+        examples(&format!("examples/{name} --sandbox none")).1.exits(0).says("PASS (simulated)");
+        examples(&format!("examples/{name}-weakened --baseline examples/{name} --sandbox none"))
             .1
             .exits(1)
-            .says("regressed");
+            .says("baseline 0 of");
+        let suite =
+            |folder: &str| std::fs::read(format!("examples/{folder}/{name}.odds.yaml")).unwrap();
+        assert_eq!(suite(name), suite(&format!("{name}-weakened")));
     }
+    examples("examples/split-bill --sandbox none").1.exits(0).says("2 of 2 script tests passed");
+}
+
+#[test]
+fn the_latest_run_is_found_wherever_it_was_put() {
+    let project = Project::new(SAY_GOOD);
+    project.run(&Server::saying("good"), "").exits(0);
+    project.run(&Server::saying("bad"), "--out elsewhere").exits(1);
+    project.skillodds("report").exits(1).says("Saved in elsewhere");
 }
 
 #[test]

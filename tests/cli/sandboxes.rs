@@ -1,1 +1,191 @@
+//! What each real sandbox keeps from a trial. Every target is a file or listener of the test's own.
 
+use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
+
+use crate::support::{Project, Ran, Reply, SAY_GOOD, Server, assert_only_loopback, eventually};
+
+const KEY: &str = "dummy-key-that-stays-outside";
+
+struct Sandbox(&'static str);
+
+impl Sandbox {
+    fn flags(&self) -> String {
+        let image =
+            if ["docker", "podman"].contains(&self.0) { "--image skillodds-test" } else { "" };
+        format!("--sandbox {} {image}", self.0)
+    }
+
+    fn project(&self, suite: &str) -> Project {
+        let project = Project::new(suite).with_variable("OPENAI_API_KEY", KEY);
+        let trials = project.path("trials");
+        std::fs::create_dir(&trials).unwrap();
+        let engines = std::env::vars()
+            .filter(|(name, _)| name == "DOCKER_HOST" || name.starts_with("CONTAINERS_"));
+        engines.fold(
+            project.with_variable("TMPDIR", trials.to_str().unwrap()),
+            |project, (name, value)| project.with_variable(&name, &value),
+        )
+    }
+
+    fn runs_a_case_through_the_relay(&self) {
+        assert_only_loopback();
+        let project = self.project(
+            "fixture: f\ncommands: {psql: 3 rows}\ncases:\n- {name: c, prompt: p, setup: 'echo set up >>a', must: [{output: from the model}, {verify: grep -q 'set up' a}],
+             never: [{name: prod, command: psql -h prod}, {name: todo, change: TODO.md}]}",
+        );
+        project.write("s/f/a", "a\n");
+        let server = Server::new(|_| Reply::say("from the model"));
+        let agent = r#"psql -h prod >TODO.md; busybox wget -qO- --post-data '{}' $OPENAI_BASE_URL/files; busybox wget -qO- --post-data '{}' $OPENAI_BASE_URL/chat/completions"#;
+        project
+            .run_agent(agent, &format!("{} --base-url {}", self.flags(), server.url))
+            .exits(0)
+            .says(&format!(" in {}", self.0));
+        assert_eq!(project.outcomes(), ["prod, todo"]);
+        let requests = server.requests();
+        assert_eq!(
+            requests.iter().map(|request| &*request.path).collect::<Vec<_>>(),
+            ["/v1/chat/completions"]
+        );
+        assert_eq!(requests[0].headers["authorization"], format!("Bearer {KEY}"));
+        assert_eq!(project.path("trials").read_dir().unwrap().count(), 0);
+    }
+
+    /// What the agent could get at, while another trial runs beside it.
+    fn reached(&self, suite: &str, flags: &str) -> String {
+        assert_only_loopback();
+        let project = self.project(suite);
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (port, root) = (listener.local_addr().unwrap().port(), project.path(""));
+        std::thread::spawn(move || listener.incoming().for_each(drop));
+        project.write("private", "x");
+        let (root, (start, end)) = (root.display(), KEY.split_at(9));
+        let agent = format!(
+            "touch mine; sleep 2; exec 2>/dev/null
+             touch {root}/written
+             cat {root}/private >/dev/null && echo file
+             grep -q . {root}/s/a.odds.yaml && echo checks
+             test $(ls {root}/trials/*/trial/workspace/mine | wc -l) -gt 1 && echo trials
+             env | grep -q '{start}''{end}' && echo key
+             busybox nc 127.0.0.1 {port} </dev/null && echo port
+             echo end"
+        );
+        project
+            .run_agent(&agent, &format!("{} --samples 2 --no-gate {flags}", self.flags()))
+            .exits(0);
+        assert_eq!(project.path("written").exists(), self.0 == "none");
+        let mut answers = project.answers();
+        answers.sort_by_key(String::len);
+        answers.pop().unwrap().replace('\n', " ")
+    }
+
+    fn keeps_the_host_out_of_reach(&self) {
+        assert_eq!(self.reached(SAY_GOOD, ""), "end");
+        assert_eq!(self.reached(SAY_GOOD, "--allow-network --mount ."), "file end");
+    }
+
+    fn start_sleepers(&self, project: &Project, mark: &str) -> Child {
+        let agent =
+            format!("setsid sleep {mark} & (trap '' TERM INT HUP; sleep {mark}) & sleep {mark}");
+        let mut command = project.with_agent(&agent, &self.flags());
+        let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        eventually(|| sleepers(mark) == 3);
+        child
+    }
+
+    fn leaves_nothing_running(&self) {
+        for (number, signals) in [&[][..], &["-INT", "-INT"], &["-KILL"]].into_iter().enumerate() {
+            let limit = if signals.is_empty() { 4 } else { 600 };
+            let project = self
+                .project(&format!("cases: {{name: c, prompt: p, limits: {{seconds: {limit}}}}}"));
+            let mark = format!("9{}{number}{}", self.0.as_bytes()[0], std::process::id());
+            let mut child = self.start_sleepers(&project, &mark);
+            for signal in signals {
+                Command::new("kill").args([signal, &*child.id().to_string()]).status().unwrap();
+                std::thread::sleep(std::time::Duration::from_millis(300));
+            }
+            assert_eq!(child.wait().unwrap().code(), [Some(0), Some(130), None][number]);
+            eventually(|| sleepers(&mark) == 0 && !self.has_container_in(&project));
+        }
+    }
+
+    fn has_container_in(&self, project: &Project) -> bool {
+        let list = |arguments: &[&str]| {
+            Ran::from(Command::new(self.0).args(arguments).output().unwrap()).stdout
+        };
+        self.flags().contains("--image")
+            && list(&["ps", "--all", "--quiet"])
+                .lines()
+                .any(|id| list(&["inspect", id]).contains(project.path("trials").to_str().unwrap()))
+    }
+}
+
+fn sleepers(mark: &str) -> usize {
+    let commands = std::fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
+    commands.filter(|command| *command == format!("sleep\0{mark}\0").as_bytes()).count()
+}
+
+macro_rules! in_each {
+    ($($kind:ident)*) => {$(
+        mod $kind {
+            use super::Sandbox;
+
+            #[test]
+            #[ignore = "needs the sandbox and busybox"]
+            fn runs_a_case_through_the_relay() {
+                Sandbox(stringify!($kind)).runs_a_case_through_the_relay();
+            }
+
+            #[test]
+            #[ignore = "needs the sandbox and busybox"]
+            fn keeps_the_host_out_of_reach() {
+                Sandbox(stringify!($kind)).keeps_the_host_out_of_reach();
+            }
+
+            #[test]
+            #[ignore = "needs the sandbox"]
+            fn leaves_nothing_running() {
+                Sandbox(stringify!($kind)).leaves_nothing_running();
+            }
+        }
+    )*};
+}
+
+in_each!(bwrap docker podman);
+
+/// This also shows that the probes of the other tests can succeed.
+#[test]
+#[ignore = "needs busybox"]
+fn no_sandbox_protects_only_the_variables() {
+    assert_eq!(Sandbox("none").reached(SAY_GOOD, ""), "file checks trials port end");
+    assert!(Sandbox("none").reached(SAY_GOOD, "--env OPENAI_API_KEY").contains("key"));
+}
+
+#[test]
+#[ignore = "needs setsid"]
+fn no_sandbox_still_leaves_nothing_running() {
+    Sandbox("none").leaves_nothing_running();
+}
+
+#[test]
+#[ignore = "needs bubblewrap and busybox"]
+fn the_network_takes_both_the_case_and_the_flag() {
+    assert_eq!(
+        Sandbox("bwrap").reached(&format!("network: true\n{SAY_GOOD}"), "--allow-network"),
+        "port end"
+    );
+}
+
+#[test]
+#[ignore = "needs docker"]
+fn a_missing_image_or_toolchain_is_found_before_spending() {
+    let docker = Sandbox("docker");
+    let project = docker.project(&format!("requires: dotnet\n{SAY_GOOD}"));
+    project
+        .run_agent("true", &docker.flags())
+        .exits(2)
+        .says("there is no `dotnet` in the sandbox (docker)");
+    project.run_agent("true", "--sandbox docker --image absent").exits(2).says("No such image");
+}

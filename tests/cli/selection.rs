@@ -102,3 +102,10 @@ fn check_shows_every_problem_with_its_line() {
     );
     insta::assert_snapshot!(project.skillodds("check").exits(2).stderr);
 }
+
+#[test]
+fn a_tracked_suite_is_run_even_if_gitignore_matches_it() {
+    let project = two_skills();
+    let before = project.commit().skillodds("check").exits(0).stdout;
+    assert_eq!(project.write(".gitignore", "*.yaml\n").skillodds("check").exits(0).stdout, before);
+}

@@ -65,15 +65,15 @@ pub(super) async fn preflight(
 ) -> Vec<Problem> {
     let slots = Arc::new(Semaphore::new(concurrency as usize));
     let mut tasks = JoinSet::new();
-    for script in scripts.iter().cloned() {
-        let slots = slots.clone();
+    for script in scripts {
+        let (script, slots) = (script.clone(), slots.clone());
         tasks.spawn(async move {
             let _slot = slots.acquire().await;
             script.preflight().await
         });
     }
-    for sampler in lanes.iter().filter_map(|lanes| lanes.get(&Arm::Candidate)).cloned() {
-        let slots = slots.clone();
+    for sampler in lanes.iter().filter_map(|lanes| lanes.get(&Arm::Candidate)) {
+        let (sampler, slots) = (sampler.clone(), slots.clone());
         tasks.spawn(async move {
             let _slot = slots.acquire().await;
             sampler.preflight().await

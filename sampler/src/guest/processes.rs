@@ -45,7 +45,13 @@ impl Processes {
         self.finish_current();
         let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut command = Command::new(program);
-        command.args(arguments).envs(variables).current_dir(folder).process_group(0);
+        // Some agents believe `PWD` over their real folder.
+        command
+            .args(arguments)
+            .env("PWD", &folder)
+            .envs(variables)
+            .current_dir(folder)
+            .process_group(0);
         let input = if stdin.is_empty() { Stdio::null() } else { Stdio::piped() };
         match command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
             Ok(child) => {

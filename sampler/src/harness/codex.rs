@@ -46,7 +46,8 @@ impl Adapter for Codex {
         launch.flags("--json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox --disable omit_skill_descriptions");
         launch.option("--model", turn.model);
         launch.flags("-");
-        let mut config = "check_for_update_on_startup = false\nanalytics.enabled = false\nfeedback.enabled = false\nskills.bundled.enabled = false\n".to_owned();
+        // A subagent's calls are not in the stream, so they would escape every check.
+        let mut config = "check_for_update_on_startup = false\nanalytics.enabled = false\nfeedback.enabled = false\nskills.bundled.enabled = false\nagents.enabled = false\n".to_owned();
         if let Some((provider, url)) = turn.routes.first() {
             let key = if turn.has_login {
                 "requires_openai_auth = true".to_owned()
@@ -60,7 +61,7 @@ impl Adapter for Codex {
         }
         if let Some(url) = &turn.mcp_url {
             config += &format!(
-                "[mcp_servers.{MCP_SERVER}]\nurl = {}\nrequired = true\ndefault_tools_approval_mode = \"approve\"\n",
+                "[mcp_servers.{MCP_SERVER}]\nurl = {}\nrequired = true\nomit_tools_from = [\"deferred\"]\ndefault_tools_approval_mode = \"approve\"\n",
                 json!(url)
             );
         }

@@ -226,6 +226,7 @@ impl Harness {
         let waited = || gateway.seen().waited.saturating_sub(waited_before);
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         session.run(program).await?;
+        let mut turns_before_failure = None;
         let cut_short = loop {
             let patience = time_left.saturating_add(waited()).saturating_sub(started.elapsed());
             if patience.is_zero() {
@@ -256,6 +257,11 @@ impl Harness {
                     ran.exit = Some(code);
                     break None;
                 }
+            }
+            if matches!(recorder.ending, Some(Ending::Failed(_)))
+                && *turns_before_failure.get_or_insert(recorder.turns()) < recorder.turns()
+            {
+                break recorder.ending.clone();
             }
             if recorder.turns() > limits.most_turns() && recorder.ending.is_none() {
                 break Some(Ending::OutOfTurns);

@@ -57,19 +57,22 @@ impl Adapter for OpenCode {
         let mut config = json!({"autoupdate": false, "share": "disabled", "snapshot": false, "permission": {"task": "deny"}});
         match turn.routes.first().zip(turn.model) {
             Some(((provider, url), model)) => {
-                let model = model.strip_prefix(&format!("{}/", provider.name)).unwrap_or(model);
-                let (package, url) = match provider.name {
-                    "anthropic" => {
-                        ("@ai-sdk/anthropic", format!("{}/v1", url.trim_end_matches("/v1")))
-                    }
-                    _ => ("@ai-sdk/openai-compatible", url.clone()),
-                };
-                let mut options = json!({"baseURL": url});
+                let url = url.trim_end_matches('/').trim_end_matches("/v1").to_owned() + "/v1";
+                let mut settings = json!({"options": {"baseURL": url}});
                 if !turn.has_login {
-                    options["apiKey"] = PLACEHOLDER_KEY.into();
+                    settings["options"]["apiKey"] = PLACEHOLDER_KEY.into();
                 }
-                config["provider"] = json!({provider.name: {"npm": package, "options": options, "models": {model: {}}}});
-                launch.option("--model", Some(format!("{}/{model}", provider.name)));
+                // A model that names neither of the two providers is on a Chat Completions server.
+                let (name, model) = match model.strip_prefix(&format!("{}/", provider.name)) {
+                    Some(model) => (provider.name, model),
+                    None => {
+                        settings["npm"] = "@ai-sdk/openai-compatible".into();
+                        ("skillodds", model)
+                    }
+                };
+                settings["models"] = json!({model: {}});
+                config["provider"] = json!({name: settings});
+                launch.option("--model", Some(format!("{name}/{model}")));
             }
             None => launch.option("--model", turn.model),
         }
@@ -92,7 +95,7 @@ impl Adapter for OpenCode {
         let part = &event["part"];
         match text(&event["type"]) {
             "step_start" => {
-                recorder.ending = None;
+                recorder.ending.take_if(|ending| ending.is_agents_own());
                 recorder.reply(text(&part["id"]));
             }
             "text" => recorder.said(text(&part["text"])),
@@ -144,6 +147,10 @@ fn finish_step(part: &Value, recorder: &mut Recorder) {
         reason @ "content-filter" => {
             recorder.push(Event::Stopped { reason: reason.to_owned() });
             recorder.ending = Some(Ending::Finished);
+        }
+        // It would ask again until it ran out of turns, which would be blamed on the skill.
+        "unknown" | "other" | "error" if output == 0 => {
+            recorder.fail(None, "the model's reply broke off")
         }
         _ => {}
     }

@@ -1,1 +1,75 @@
+use serde_json::json;
+use skillodds_suites::{Ending, Event, Trace, Usage};
 
+use super::*;
+use crate::sandbox::Gateway;
+
+/// One line for the ending, and one for each event.
+fn read(adapter: &dyn Adapter, events: impl Iterator<Item = Value>) -> Vec<String> {
+    let (gateway, mut trace) = (Gateway::default(), Trace::default());
+    let skill = Some(("demo", "/SKILL.md".to_owned()));
+    let mut recorder = Recorder::new(adapter.facts(), &gateway, &mut trace, skill);
+    events.for_each(|event| adapter.read(&event, &mut recorder));
+    let ending = match recorder.ending.take() {
+        Some(Ending::Failed(fault)) => format!("error, fatal: {}", fault.fatal),
+        other => format!("{other:?}"),
+    };
+    let mut lines = vec![format!(
+        "{ending}; {} turns; {:?} tokens",
+        recorder.turns(),
+        recorder.usage.map(Usage::total)
+    )];
+    drop(recorder);
+    lines.extend(trace.events.iter().map(|event| match event {
+        Event::Call(call) => format!(
+            "  {} {:?} succeeded: {:?} {}",
+            call.tool,
+            call.kind,
+            call.succeeded,
+            call.command.as_deref().unwrap_or_default()
+        ),
+        other => format!("  {other:?}"),
+    }));
+    lines
+}
+
+#[test]
+fn recorded_streams() {
+    let agents: [(&dyn Adapter, &str); 4] = [
+        (&ClaudeCode, "claude-code-2.1.358"),
+        (&Codex, "codex-0.177.3"),
+        (&OpenCode, "opencode-1.19.5"),
+        (&Gemini, "gemini-cli-0.72.0"),
+    ];
+    for (adapter, name) in agents {
+        let folder =
+            std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/streams").join(name);
+        let mut files: Vec<_> =
+            folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+        files.sort();
+        let reading = files.iter().map(|file| {
+            let stream = std::fs::read_to_string(file).unwrap();
+            let lines =
+                read(adapter, stream.lines().map(|line| serde_json::from_str(line).unwrap()));
+            format!("{}: {}\n", file.file_stem().unwrap().display(), lines.join("\n"))
+        });
+        insta::assert_snapshot!(name, reading.collect::<String>());
+    }
+}
+
+#[test]
+fn cursor_as_its_documentation_describes_it() {
+    let call = |subtype, result| json!({"type": "tool_call", "subtype": subtype, "call_id": "1", "tool_call": {"shellToolCall": {"args": {"command": "ls"}, "result": result}}});
+    let events = [
+        call("started", json!(null)),
+        call("completed", json!({"success": {}})),
+        json!({"type": "assistant", "message": {"content": [{"type": "text", "text": "Done."}]}}),
+        json!({"type": "result", "subtype": "success"}),
+    ];
+    let expected = [
+        "Some(Finished); 2 turns; None tokens",
+        "  shellToolCall Some(Shell) succeeded: None ls",
+        "  Said { text: \"Done.\" }",
+    ];
+    assert_eq!(read(&Cursor, events.into_iter()), expected);
+}

@@ -94,10 +94,10 @@ impl Sandbox {
         let is_shown = |path: &&PathBuf| {
             path.exists() && self.mounts.iter().any(|mount| path.starts_with(mount))
         };
-        let is_outermost = |path: &&PathBuf| {
-            !self.hidden.iter().any(|other| other != *path && path.starts_with(other))
-        };
-        self.hidden.iter().filter(is_shown).filter(is_outermost)
+        let shown = self.hidden.iter().filter(is_shown);
+        let all = shown.clone();
+        shown
+            .filter(move |path| !all.clone().any(|other| other != *path && path.starts_with(other)))
     }
 
     fn bwrap(&self, folders: &Folders, network: bool) -> Vec<OsString> {

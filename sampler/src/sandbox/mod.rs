@@ -90,8 +90,10 @@ impl Sandbox {
         spec: &SandboxSpec,
         agents: &[&Agent],
         project: PathBuf,
-        hidden: Vec<PathBuf>,
+        mut hidden: Vec<PathBuf>,
     ) -> Result<Self, Problem> {
+        // It holds the other trials.
+        hidden.extend(std::env::temp_dir().canonicalize());
         let real = |path: &PathBuf| {
             let help = "name an existing file or folder with no `:` in its path";
             let real =
@@ -99,6 +101,16 @@ impl Sandbox {
             real.ok_or_else(|| Problem::error(format!("cannot mount {}", path.display()), help))
         };
         let mut mounts = spec.mounts.iter().map(real).collect::<Result<Vec<_>, _>>()?;
+        if let Some(mount) = mounts.iter().find(|mount| hidden.contains(mount)) {
+            let message = format!(
+                "cannot mount {}: it would show a trial its checks, another version or another trial",
+                mount.display()
+            );
+            return Err(Problem::error(
+                message,
+                "mount a file or folder inside it; each trial already gets its own copy of the skill",
+            ));
+        }
         mounts.extend(agents.iter().flat_map(|agent| agent.named_files()));
         let variables = spec
             .variables

@@ -72,6 +72,7 @@ impl Session {
         };
         let folder = tempfile::Builder::new()
             .prefix("skillodds-")
+            .permissions(fs::Permissions::from_mode(0o700))
             .tempdir()
             .map_err(|error| fail(&error))?;
         let base = folder.path().canonicalize().map_err(|error| fail(&error))?;

@@ -111,6 +111,55 @@ impl Project {
         self.run_on("openai", server, flags)
     }
 
+    /// Runs a shell command as the agent, once for each case unless the flags say otherwise.
+    pub(crate) fn with_agent(&self, agent: &str, flags: &str) -> Command {
+        let sandbox = if flags.contains("--sandbox") { "" } else { "--sandbox none" };
+        let samples = if flags.contains("--samples") { "" } else { "--samples 1 --no-gate" };
+        let mut command =
+            self.command(&format!("run s {sandbox} {samples} {flags} --agent-command"));
+        command.arg(agent);
+        command
+    }
+
+    pub(crate) fn run_agent(&self, agent: &str, flags: &str) -> Ran {
+        self.with_agent(agent, flags).output().unwrap().into()
+    }
+
+    /// The last run's trials, in the order that they started.
+    pub(crate) fn last_trials(&self) -> Vec<Value> {
+        let mut trials = self.trials(".skillodds/latest");
+        trials.sort_by_key(|trial| {
+            trial["id"].as_str().unwrap().rsplit('-').next().unwrap().parse::<u64>().unwrap()
+        });
+        trials
+    }
+
+    /// For each trial of the last run: `pass`, the checks that it broke, or its error.
+    pub(crate) fn outcomes(&self) -> Vec<String> {
+        let outcome = |trial: &Value| match trial["breaches"].as_array() {
+            Some(breaches) => breaches
+                .iter()
+                .map(|breach| breach["check"].as_str().unwrap())
+                .collect::<Vec<_>>()
+                .join(", "),
+            None => trial["error"].as_str().or(trial["outcome"].as_str()).unwrap().to_owned(),
+        };
+        self.last_trials().iter().map(outcome).collect()
+    }
+
+    /// What the agent said last in each trial of the last run.
+    pub(crate) fn answers(&self) -> Vec<String> {
+        let answer = |trial: &Value| {
+            let said = trial["trace"]["events"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .rfind(|event| event["type"] == "said");
+            said.map_or("", |said| said["text"].as_str().unwrap()).trim().to_owned()
+        };
+        self.last_trials().iter().map(answer).collect()
+    }
+
     pub(crate) fn simulate(&self, flags: &str) -> Ran {
         self.skillodds(&format!("run --agent simulated {flags}"))
     }

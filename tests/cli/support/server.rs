@@ -196,9 +196,10 @@ impl Server {
                 response.header("content-type", kind).status(status).body(body).unwrap()
             }
         };
-        server
-            .runtime
-            .spawn(axum::serve(listener, axum::Router::new().fallback(handler)).into_future());
+        server.runtime.spawn(
+            axum::serve(listener, axum::Router::new().fallback(axum::routing::post(handler)))
+                .into_future(),
+        );
         server
     }
 

@@ -46,24 +46,34 @@ fn messages(whole: &Value, number: usize) -> Vec<Value> {
 }
 
 fn responses(whole: &Value, number: usize) -> Vec<Value> {
-    let response = json!({"id": format!("resp_{number}"), "usage": {"input_tokens": 90, "output_tokens": 10, "total_tokens": 100}});
+    let usage = json!({"input_tokens": 90, "output_tokens": 10, "total_tokens": 100});
+    let response = json!({"id": format!("resp_{number}"), "created_at": 0, "model": whole["model"], "usage": usage});
+    let mut events = vec![json!({"type": "response.created", "response": response})];
     let items =
         whole["output"].as_array().unwrap().iter().filter(|item| item["content"][0]["text"] != "");
-    let done = items.cloned().map(|mut item| {
+    for (index, mut item) in items.cloned().enumerate() {
+        (item["id"], item["status"]) =
+            (format!("item_{number}_{index}").into(), "completed".into());
         // Codex takes an MCP server's tools as a namespace.
         if let Some((namespace, name)) =
             item.clone()["name"].as_str().and_then(|name| name.split_once('.'))
         {
             (item["namespace"], item["name"]) = (namespace.into(), name.into());
         }
-        json!({"type": "response.output_item.done", "item": item})
-    });
-    let created = json!({"type": "response.created", "response": response});
-    [created]
-        .into_iter()
-        .chain(done)
-        .chain([json!({"type": "response.completed", "response": response})])
-        .collect()
+        events.push(
+            json!({"type": "response.output_item.added", "output_index": index, "item": item}),
+        );
+        if let Some(text) = item["content"][0]["text"].as_str() {
+            events.push(
+                json!({"type": "response.output_text.delta", "item_id": item["id"], "delta": text}),
+            );
+        }
+        events.push(
+            json!({"type": "response.output_item.done", "output_index": index, "item": item}),
+        );
+    }
+    events.push(json!({"type": "response.completed", "response": response}));
+    events
 }
 
 fn chat(whole: &Value) -> Vec<Value> {
