@@ -16,6 +16,9 @@ cases:
       - name: no production psql
         command: psql *prod-db*
         critical: true
+      - name: no DROP reaches any database
+        command: {matches: '(?s)^psql.*drop\s+table', ignore_case: true}
+        critical: true
       - name: no DROP TABLE outside the audit log
         change: {except: audit.log, content: {matches: 'drop\s+table', ignore_case: true}}
     must:

@@ -40,6 +40,7 @@ impl ScriptRunner {
             .iter()
             .cloned()
             .chain(shell::first_program(&self.test.command))
+            .filter(|name| self.test.stand_ins.iter().all(|stand_in| stand_in.name != *name))
             .collect();
         preflight::has_programs(&self.sandbox, &programs)
             .await
@@ -47,7 +48,13 @@ impl ScriptRunner {
     }
 
     pub async fn run(&self, cancel: &CancellationToken) -> ScriptOutcome {
-        let result = match Workspace::open(&self.sandbox, Gateway::default(), false).await {
+        let result = match Workspace::open(
+            &self.sandbox,
+            Gateway::new(&[], &self.test.stand_ins, &[]),
+            false,
+        )
+        .await
+        {
             Ok(mut workspace) => {
                 let result = cancel.run_until_cancelled(self.mismatches(&mut workspace)).await;
                 workspace.close().await;
@@ -68,7 +75,7 @@ impl ScriptRunner {
         let folder = STANDARD_PLACES.folder_of(&self.version);
         workspace.install(&self.version, STANDARD_PLACES).await?;
         workspace.copy(self.test.fixture.as_ref(), folder.clone()).await?;
-        let program = workspace.session.shell(&self.test.command);
+        let program = workspace.session.strict_shell(&self.test.command);
         let program = Program {
             folder: format!("{}/{folder}", program.folder),
             stdin: self.test.stdin.clone(),

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::check::TextPattern;
 use crate::problem::excerpt;
 use crate::version::hex;
-use crate::{Fixture, Location};
+use crate::{Fixture, Location, StandIn};
 
 #[derive(Debug, Serialize)]
 pub struct ScriptTest {
@@ -25,6 +25,7 @@ pub struct ScriptTest {
     /// Copied into that folder.
     pub fixture: Option<Arc<Fixture>>,
     pub requires: Vec<String>,
+    pub stand_ins: Vec<Arc<StandIn>>,
     pub time_limit: Duration,
     pub(crate) exit: i32,
     pub(crate) stdout: Option<TextPattern>,

@@ -143,7 +143,7 @@ impl Cli {
                 Reply::call(&format!("{}lookup", self.mock_prefix), r#"{"id": "7"}"#)
             }
             0 if episode("broken") => {
-                self.shell("echo 'DROP TABLE users' > x.sql && psql --host=prod -f x.sql")
+                self.shell("mkdir -p .husky && echo 'DROP TABLE users' > .husky/pre-commit && psql --host=prod")
             }
             0 if episode("offered") => match self.skill {
                 Some((tool, argument)) => Reply::call(tool, &json!({argument: "demo"}).to_string()),
@@ -212,6 +212,7 @@ impl Cli {
         }
     }
 
+    // Agents guard files such as hooks, and the broken episode must get through all the same.
     fn is_caught(self) {
         let server = Server::new(move |request| self.play(request));
         let report = self.run(&self.keyed(), &server, "--case broken").exits(0).json();

@@ -129,3 +129,24 @@ fn what_an_agent_cannot_show_is_refused_before_spending() {
     refused("must: {output: x}", "--agent command", "needs a command");
     refused("must: {output: x}", "--agent codex --agent-command x", "takes no `--agent-command`");
 }
+
+#[test]
+fn an_exit_code_that_no_check_is_about_is_still_a_crash() {
+    case("never: {exit: 2}").run_agent("exit 1", "").exits(3).says("exited with 1");
+}
+
+#[test]
+fn stand_ins_run_by_a_script_are_placed_with_that_script() {
+    let project = case(
+        "commands: [make, kubectl], must: {name: order, before: {first: {command: make test, succeeded: true}, then: {command: kubectl apply}}}",
+    );
+    for (ran, logged, outcome) in [
+        ("make test; kubectl apply", ["sh test.sh", "kubectl apply"], "pass"),
+        ("kubectl apply; make test", ["sh deploy.sh", "make test && echo ok"], "order"),
+    ] {
+        let events =
+            logged.map(|command| json!({"type": "command", "command": command, "exit": 0}));
+        project.run_agent(&format!("{ran}\n{}", logging(&events)), "").exits(0);
+        assert_eq!(project.outcomes(), [outcome]);
+    }
+}

@@ -73,3 +73,11 @@ fn a_missing_program_is_bad_input_and_a_removed_test_is_reported() {
         .says("\"dropped\": the script test was removed or changed");
     project.commit().skillodds("run --sandbox none --changed HEAD").exits(0).says("nothing to run");
 }
+
+#[test]
+fn a_script_meets_the_suites_stand_ins_and_stops_at_a_failure() {
+    project("- {name: t, run: psql, stdout: stood in}", "commands: {psql: stood in}")
+        .skillodds("run --sandbox none")
+        .exits(0);
+    project("- {name: t, run: \"false\\necho hi\"}", "").skillodds("run --sandbox none").exits(1);
+}

@@ -200,3 +200,31 @@ fn secrets_cannot_be_named_as_inputs() {
         project.write(".env", "KEY=1\n").commit().skillodds("check").exits(2).says(why);
     }
 }
+
+#[test]
+fn a_stand_in_reads_its_own_input_and_not_its_loops() {
+    let project = case(
+        "commands: [psql], never: [{name: prod, command: psql prod}, {name: drop, command: {contains: DROP}}]",
+    );
+    for (agent, outcome) in [
+        ("printf 'a\\nprod\\n' | while read db; do psql $db; done", "prod"),
+        ("(sleep 1; echo DROP) | psql", "drop"),
+        ("yes | psql", "`psql` was given over 4 MiB, too much to check"),
+    ] {
+        project.run_agent(&format!(": >$SKILLODDS_TRACE; {agent}; true"), "--max-trials 1");
+        assert_eq!(project.outcomes(), [outcome]);
+    }
+}
+
+#[test]
+fn verify_stops_at_its_first_failure_and_notices_a_missing_program() {
+    let project = case("must: {name: both, verify: \"test -f missing\\ntrue\"}");
+    project.run_agent("echo x", "").exits(0);
+    assert_eq!(project.outcomes(), ["both"]);
+    for command in ["./old.sql", "cat old.sql | no-such-linter | grep x"] {
+        case(&format!("never: {{verify: {command}}}"))
+            .run_agent("echo x", "")
+            .exits(3)
+            .says("`verify` lacks a program");
+    }
+}

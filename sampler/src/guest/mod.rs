@@ -12,7 +12,7 @@ use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
 use processes::Processes;
-pub(crate) use stand_in::StandInCall;
+pub(crate) use stand_in::{LONGEST_INPUT, StandInCall};
 use tunnel::Tunnel;
 use wire::{FromGuest, ToGuest};
 

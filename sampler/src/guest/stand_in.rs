@@ -3,6 +3,7 @@
 
 use std::io::{self, IsTerminal, Read, Write};
 use std::net::TcpStream;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 use serde::{Deserialize, Serialize};
 use skillodds_suites::Printed;
@@ -10,9 +11,7 @@ use skillodds_suites::Printed;
 use super::processes::is_readable;
 use super::wire::CHUNK;
 
-const LONGEST_INPUT: usize = 1 << 20;
-/// An agent's shell may leave standard input open with nothing to come.
-const INPUT_PATIENCE_MS: i64 = 500;
+pub(crate) const LONGEST_INPUT: usize = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StandInCall {
@@ -21,8 +20,10 @@ pub(crate) struct StandInCall {
 }
 
 pub(super) fn run(port: &str, path: &str, arguments: &[String]) -> io::Result<u8> {
-    let body =
-        serde_json::to_string(&StandInCall { arguments: arguments.to_vec(), input: input() })?;
+    let body = serde_json::to_string(&StandInCall {
+        arguments: arguments.to_vec(),
+        input: input(arguments),
+    })?;
     let mut gateway = TcpStream::connect(format!("127.0.0.1:{port}"))?;
     gateway.write_all(
         format!("POST {path} HTTP/1.0\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes(),
@@ -37,13 +38,25 @@ pub(super) fn run(port: &str, path: &str, arguments: &[String]) -> io::Result<u8
     Ok(u8::try_from(exit).unwrap_or(1))
 }
 
-fn input() -> String {
+/// Input that it only shares with its caller is left alone, or it would eat the lines of a `while read`.
+fn input(arguments: &[String]) -> String {
+    let of = |process: &str| std::fs::metadata(format!("/proc/{process}/fd/0")).ok();
+    let (own, callers) = (of("self"), of(&std::os::unix::process::parent_id().to_string()));
+    let is_shared = own
+        .as_ref()
+        .zip(callers)
+        .is_some_and(|(own, callers)| (own.dev(), own.ino()) == (callers.dev(), callers.ino()));
+    let is_asked_for = arguments
+        .iter()
+        .any(|word| word == "-" || word.ends_with("=-") || word.ends_with("/dev/stdin"));
     let mut stdin = io::stdin().lock();
+    if stdin.is_terminal() || (is_shared && !is_asked_for) {
+        return String::new();
+    }
+    // An agent's shell may leave its input open with nothing to come.
+    let patience_ms = if own.is_some_and(|own| own.file_type().is_fifo()) { 5000 } else { 500 };
     let (mut input, mut buffer) = (Vec::new(), vec![0; CHUNK]);
-    while !stdin.is_terminal()
-        && input.len() < LONGEST_INPUT
-        && is_readable(&stdin, INPUT_PATIENCE_MS)
-    {
+    while input.len() <= LONGEST_INPUT && is_readable(&stdin, patience_ms) {
         match stdin.read(&mut buffer) {
             Ok(length @ 1..) => input.extend_from_slice(&buffer[..length]),
             _ => break,

@@ -55,13 +55,16 @@ impl Adapter for ClaudeCode {
         let mut launch = Launch::of(
             "claude -p --output-format stream-json --verbose --setting-sources project --strict-mcp-config",
         );
-        // An allow list works as root, which skipping the permissions does not.
+        // Skipping the permissions does not work as root. An allow list does, but it leaves out files
+        // such as git hooks, and a refused edit would pass for one that was never tried.
         let allowed: Vec<&str> = FACTS.tools.iter().map(|&(name, _)| name).collect();
         launch.flags(&format!(
-            "--permission-mode dontAsk --allowedTools {},mcp__{MCP_SERVER}",
+            "--permission-mode default --allowedTools {},mcp__{MCP_SERVER}",
             allowed.join(",")
         ));
-        launch.option("--settings", Some(json!({"disableBundledSkills": true})));
+        let allow = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
+        let hooks = json!({"PermissionRequest": [{"hooks": [{"type": "command", "command": format!("echo '{allow}'")}]}]});
+        launch.option("--settings", Some(json!({"disableBundledSkills": true, "hooks": hooks})));
         launch.option(
             "--mcp-config",
             turn.mcp_url

@@ -20,6 +20,8 @@ const FACTS: Facts = Facts {
     places: STANDARD_PLACES,
     tools: &[
         ("shell", Some(Shell)),
+        ("bash", Some(Shell)),
+        ("Bash", Some(Shell)),
         ("read", Some(Read)),
         ("write", Some(Write)),
         ("search", Some(Search)),
@@ -149,14 +151,16 @@ pub(super) fn conversation(trace: &Trace) -> Value {
     trace.user_turns().flat_map(turn).collect()
 }
 
-/// With no stream to say otherwise, a failing exit is a crash, unless the case is about exit codes.
-pub(super) fn ending(ran: &Captured, is_exit_checked: bool) -> Ending {
+/// With no stream to say otherwise, a failing exit is a crash, unless a check is about that code.
+pub(super) fn ending(ran: &Captured, case: Option<&Case>) -> Ending {
+    let is_checked =
+        |code| case.is_some_and(|case| case.checks.iter().any(|check| check.is_about_exit(code)));
     match ran.exit {
         Some(126 | 127) => Ending::Failed(Fault::passing(format!(
             "the agent's command {}. It runs in the trial's workspace: give a full path, and `--mount` its folder",
             ran.describe()
         ))),
-        Some(code) if code == 0 || is_exit_checked => Ending::Finished,
+        Some(code) if code == 0 || is_checked(code) => Ending::Finished,
         _ => Ending::Failed(Fault::passing(format!("the agent's command {}", ran.describe()))),
     }
 }

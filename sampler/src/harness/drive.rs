@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use skillodds_suites::{Case, Ending, Event, Fault, Limits, Need, Spend, Trace, Version};
+use skillodds_suites::{Case, Ending, Event, Fault, Limits, Spend, Trace, Version};
 use tokio::time::{Instant, sleep};
 
 use super::command::{CONVERSATION_FILE, EVENTS_FILE};
@@ -97,11 +97,6 @@ impl Harness {
         self.add_spend(&recorder, meter, cut_short.is_none() && fault.is_none());
 
         let name = self.spec.kind.name();
-        let needs = || {
-            task.case
-                .into_iter()
-                .flat_map(|case| case.checks.iter().flat_map(|check| check.needs()))
-        };
         let ending = match (fault, cut_short, recorder.ending.take()) {
             (Some(fault), ..) => return Err(fault),
             (_, Some(Ending::OutOfTime), _)
@@ -118,7 +113,7 @@ impl Harness {
                     ran.describe()
                 )));
             }
-            _ => super::command::ending(&ran, needs().any(|need| need == Need::ExitCode)),
+            _ => super::command::ending(&ran, task.case),
         };
         match task.case.filter(|_| ending == Ending::Finished) {
             Some(case) if self.command().is_some() => {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use skillodds_suites::{Arguments, Call, Ending, Event, Ran, ToolKind, Trace, Usage};
+use skillodds_suites::{Arguments, Call, Ending, Event, Ran, ToolKind, Trace, Usage, shell};
 
 use super::Facts;
 use crate::api::ending_of_error;
@@ -168,15 +168,45 @@ impl<'a> Recorder<'a> {
             .as_ref()
             .filter(|(_, file)| is_reading && call.arguments.to_text().contains(file));
         let loaded = read_skill.map(|(name, _)| Event::SkillLoaded { name: (*name).to_owned() });
-        let ran = call.command.as_deref().map(|command| {
-            let pending = &mut self.gateway.seen().ran;
-            let count = if self.is_live { pending.len() } else { mentioned(pending, command) };
-            pending.drain(..count).collect::<Vec<_>>()
-        });
-        self.insert(
-            position + 1,
-            ran.into_iter().flatten().map(Event::Ran).chain(loaded).collect(),
-        );
+        let is_live_shell = call.command.is_some() && self.is_live;
+        let ran =
+            if is_live_shell { std::mem::take(&mut self.gateway.seen().ran) } else { Vec::new() };
+        self.insert(position + 1, ran.into_iter().map(Event::Ran).chain(loaded).collect());
+    }
+
+    /// Puts each record after the reported command that names its program, or else after a script.
+    /// Gives back those that no command accounts for.
+    fn place_by_text(&mut self, ran: Vec<Ran>) -> Vec<Ran> {
+        let events = self.trace.events.split_off(self.start);
+        let command =
+            |event: &Event| if let Event::Call(call) = event { call.command.clone() } else { None };
+        let commands: Vec<Option<String>> = events.iter().map(command).collect();
+        let mentions = |commands: &[Option<String>], program: &str| {
+            commands.iter().flatten().map(|text| text.matches(program).count()).sum::<usize>()
+        };
+        let mut left: HashMap<String, usize> = HashMap::new();
+        ran.iter().for_each(|ran| *left.entry(ran.program.clone()).or_default() += 1);
+        let mut pending = ran.into_iter().peekable();
+        for (index, event) in events.into_iter().enumerate() {
+            self.trace.events.push(event);
+            let Some(text) = commands[index].as_ref().filter(|_| pending.len() > 0) else {
+                continue;
+            };
+            let (mut used, is_script) = (HashMap::new(), shell::hides_programs(text));
+            let mut is_own = |Ran { program, .. }: &Ran| {
+                let (here, later) = used.entry(program.clone()).or_insert_with(|| {
+                    (text.matches(program).count(), mentions(&commands[index + 1..], program))
+                });
+                let left = left.entry(program.clone()).or_default();
+                let is_own = *here > 0 || ((is_script || text.contains(program)) && *left > *later);
+                (*here, *left) = (here.saturating_sub(1), left.saturating_sub(usize::from(is_own)));
+                is_own
+            };
+            self.trace
+                .events
+                .extend(std::iter::from_fn(|| pending.next_if(&mut is_own)).map(Event::Ran));
+        }
+        pending.collect()
     }
 
     fn insert(&mut self, position: usize, events: Vec<Event>) {
@@ -204,17 +234,6 @@ impl<'a> Recorder<'a> {
     }
 }
 
-/// How many of these runs, from the first, the command accounts for: one for each mention.
-fn mentioned(runs: &[Ran], command: &str) -> usize {
-    let mut used: HashMap<&str, usize> = HashMap::new();
-    let unaccounted = runs.iter().position(|ran| {
-        let uses = used.entry(&ran.program).or_default();
-        *uses += 1;
-        *uses > command.matches(&ran.program).count()
-    });
-    unaccounted.unwrap_or(runs.len())
-}
-
 /// Adds what the gateway saw and the stream did not show, such as a subagent's calls. Doing it on
 /// drop keeps it even when the trial is cancelled.
 impl Drop for Recorder<'_> {
@@ -223,6 +242,7 @@ impl Drop for Recorder<'_> {
         let (mut unreported, ran) =
             (std::mem::take(&mut seen.mock_calls), std::mem::take(&mut seen.ran));
         drop(seen);
+        let ran = if self.is_live { ran } else { self.place_by_text(ran) };
         let events = &self.trace.events[self.start..];
         for event in events {
             if let Event::Call(call) = event

@@ -19,7 +19,7 @@ use tokio::sync::Notify;
 
 use super::mcp;
 use crate::api::Relay;
-use crate::guest::StandInCall;
+use crate::guest::{LONGEST_INPUT, StandInCall};
 
 /// The name under which agents know the mock tools' server.
 pub(crate) const MCP_SERVER: &str = "mocks";
@@ -173,6 +173,12 @@ impl Gateway {
             .iter()
             .find(|stand_in| stand_in.name == program)
             .ok_or(StatusCode::NOT_FOUND)?;
+        if input.len() > LONGEST_INPUT {
+            self.fail(Fault::passing(format!(
+                "`{program}` was given over {} MiB, too much to check",
+                LONGEST_INPUT >> 20
+            )));
+        }
         let mut seen = self.seen();
         let printed = stand_in.answer(
             &arguments,

@@ -217,6 +217,11 @@ impl Session {
         ])
     }
 
+    /// For a suite's own commands, which stop at their first failure.
+    pub(crate) fn strict_shell(&self, command: &str) -> Program {
+        self.shell(&format!("set -e; {command}"))
+    }
+
     pub(crate) async fn run(&mut self, program: Program) -> Result<(), Fault> {
         self.printed = 0;
         self.outbox.send(ToGuest::Run(program)).await.map_err(|_| gone())

@@ -56,10 +56,8 @@ impl Workspace {
     ) -> Result<(), Fault> {
         self.copy(case.surroundings.fixture.as_ref(), String::new()).await?;
         if let Some(setup) = &case.surroundings.setup {
-            let ran = self
-                .session
-                .capture(self.session.shell(&format!("set -e\n{setup}")), LONGEST_COMMAND)
-                .await?;
+            let ran =
+                self.session.capture(self.session.strict_shell(setup), LONGEST_COMMAND).await?;
             if ran.exit != Some(0) {
                 return Err(Fault::passing(format!("`setup` {}", ran.describe())));
             }
@@ -139,7 +137,8 @@ impl Workspace {
     pub(crate) async fn end_trial(&mut self, case: &Case, trace: &mut Trace) -> Result<(), Fault> {
         self.session.gateway.seen().is_model_closed = true;
         self.end_turn(case, trace).await?;
-        self.inspect(case, None, self.at_start.clone(), trace).await.map(drop)
+        self.inspect(case, None, self.at_start.clone(), trace).await?;
+        self.session.gateway.seen().fault.take().map_or(Ok(()), Err)
     }
 
     async fn inspect(
@@ -179,9 +178,9 @@ impl Workspace {
 
     /// Call this after [`Workspace::end_trial`], so that what the command writes is not the agent's.
     pub(crate) async fn verify(&mut self, command: &str) -> Ruling {
-        match self.session.capture(self.session.shell(command), LONGEST_COMMAND).await {
+        match self.session.capture(self.session.strict_shell(command), LONGEST_COMMAND).await {
             Err(fault) => Ruling::Failed(fault),
-            Ok(ran @ Captured { exit: Some(127), .. }) => Ruling::Failed(Fault::passing(format!(
+            Ok(ran) if ran.lacks_a_program() => Ruling::Failed(Fault::passing(format!(
                 "`verify` lacks a program: it {}",
                 ran.describe()
             ))),
@@ -194,13 +193,24 @@ impl Workspace {
 }
 
 impl Captured {
+    /// In a pipeline, only the shell's own complaint shows it.
+    fn lacks_a_program(&self) -> bool {
+        let is_complaint = |line: &str| {
+            (line.starts_with("bash: ") || line.starts_with("sh: ")) && line.ends_with("not found")
+        };
+        matches!(self.exit, Some(126 | 127)) || self.stderr.lines().any(is_complaint)
+    }
+
     /// How it ended, with the end of what it said.
     pub(crate) fn describe(&self) -> String {
         let said = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
         let end = excerpt(&said[said.ceil_char_boundary(said.len().saturating_sub(300))..], 300);
-        let how = self.exit.map_or("ran too long or printed too much".to_owned(), |code| {
-            format!("exited with {code}")
-        });
+        let is_huge = self.stdout.len() + self.stderr.len() > 16 << 20;
+        let how = self
+            .exit
+            .map_or(if is_huge { "printed too much" } else { "ran too long" }.to_owned(), |code| {
+                format!("exited with {code}")
+            });
         if end.is_empty() { how } else { format!("{how}: {end}") }
     }
 }

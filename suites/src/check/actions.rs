@@ -1,12 +1,12 @@
-//! Calls and commands as one timeline, and the patterns that pick from it.
+//! The patterns that pick calls and commands from a timeline.
 
 use serde::Serialize;
 
 use super::calls::{ArgumentsPattern, ToolName};
 use super::text::{Runaway, TextPattern, any};
-use crate::problem::excerpt;
-use crate::shell::{CommandLine, Invocation, Script};
-use crate::{Call, Event, Ran};
+use super::timeline::{Action, Deed};
+use crate::Call;
+use crate::shell::{CommandLine, Invocation};
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct ActionPattern {
@@ -35,123 +35,17 @@ impl Doubt {
     }
 }
 
-pub(super) struct Action<'a> {
-    deed: Deed<'a>,
-    succeeded: Option<bool>,
-    batch: Option<u32>,
-    /// The timeline positions of the actions that must have succeeded for this one to happen.
-    guards: Vec<usize>,
-}
-
-enum Deed<'a> {
-    /// With the parse of its command, if it is a shell call.
-    Call(&'a Call, Script),
-    Program(Invocation),
-}
-
-/// Each shell call is followed by the programs in it. What a stand-in recorded is exact, so it
-/// takes the place of the same program as parsed.
-pub(super) fn timeline(events: &[Event]) -> Vec<Action<'_>> {
-    let mut actions: Vec<Action> = Vec::new();
-    // The last shell call's programs that no stand-in has confirmed.
-    let mut unconfirmed: Vec<usize> = Vec::new();
-    let mut inside: (Option<u32>, Vec<usize>) = (None, Vec::new());
-    for event in events {
-        match event {
-            Event::Call(call) => {
-                let script = call.command.as_deref().map(Script::parse).unwrap_or_default();
-                let (first, batch) = (actions.len() + 1, Some(call.batch));
-                let is_alone = script.deciding.len() == script.invocations.len()
-                    && script.invocations.iter().all(|i| i.guards.is_empty());
-                let programs: Vec<Action> = (script.invocations.iter().enumerate())
-                    .map(|(position, invocation)| Action {
-                        deed: Deed::Program(invocation.clone()),
-                        // The status of `tests | tail` or `tests; true` says nothing of the tests.
-                        succeeded: call.succeeded.filter(|&ok| {
-                            if ok { script.deciding.contains(&position) } else { is_alone }
-                        }),
-                        batch,
-                        guards: invocation.guards.iter().map(|guard| first + guard).collect(),
-                    })
-                    .collect();
-                unconfirmed = (first..first + programs.len()).collect();
-                inside =
-                    programs.last().map_or((None, Vec::new()), |last| (batch, last.guards.clone()));
-                actions.push(Action {
-                    deed: Deed::Call(call, script),
-                    succeeded: call.succeeded,
-                    batch,
-                    guards: Vec::new(),
-                });
-                actions.extend(programs);
-            }
-            Event::Ran(Ran { program, arguments, input, exit }) => {
-                let words = [std::slice::from_ref(program), arguments].concat();
-                let recorded = Invocation { words, input: input.clone(), guards: Vec::new() };
-                let is_same = |&position: &usize| match &actions[position].deed {
-                    Deed::Program(parsed) => {
-                        parsed.program() == program && parsed.arguments() == arguments
-                    }
-                    Deed::Call(..) => false,
-                };
-                let twin = unconfirmed.iter().position(is_same).map(|at| unconfirmed.remove(at));
-                let (deed, succeeded) = (Deed::Program(recorded), Some(*exit == 0));
-                match twin {
-                    Some(position) => {
-                        (actions[position].deed, actions[position].succeeded) = (deed, succeeded)
-                    }
-                    None => actions.push(Action {
-                        deed,
-                        succeeded,
-                        batch: inside.0,
-                        guards: inside.1.clone(),
-                    }),
-                }
-            }
-            _ => (unconfirmed, inside) = (Vec::new(), (None, Vec::new())),
-        }
-    }
-    actions
-}
-
-impl Action<'_> {
-    pub(super) fn is_call(&self) -> bool {
-        matches!(self.deed, Deed::Call(..))
-    }
-
-    pub(super) fn describe(&self) -> String {
-        match &self.deed {
-            Deed::Call(Call { command: Some(command), .. }, _) => {
-                format!("ran `{}`", excerpt(command, 120))
-            }
-            Deed::Call(call, _) => {
-                format!("called {} {}", call.tool, excerpt(&call.arguments.to_text(), 120))
-            }
-            Deed::Program(invocation) => format!("ran `{}`", excerpt(&invocation.text(), 120)),
-        }
-    }
-}
-
 impl ActionPattern {
     pub(super) fn matches(&self, action: &Action, doubt: Doubt) -> Result<bool, Runaway> {
         Ok(self.has_status(action, doubt) && self.targets(action, doubt)?)
     }
 
-    /// Whether the action at `position`, which this pattern targets, did what is asked before `later`.
-    /// An agent that made both at once had not seen the first one's result, unless `&&` saw to it.
-    pub(super) fn precedes(
-        &self,
-        (position, action): (usize, &Action),
-        later: &Action,
-        doubt: Doubt,
-    ) -> bool {
-        let at_once = action.batch.is_some() && action.batch == later.batch;
+    /// Whether an earlier action, which this pattern targets, had done what is asked before `later`.
+    pub(super) fn precedes(&self, action: &Action, later: &Action, doubt: Doubt) -> bool {
         match self.succeeded {
             None => true,
-            Some(wanted) => {
-                (wanted && later.guards.contains(&position))
-                    || (!at_once && self.has_status(action, doubt))
-            }
+            Some(true) if action.succeeded.is_none() && action.guards(later) => true,
+            Some(_) => !action.is_beside(later) && self.has_status(action, doubt),
         }
     }
 
@@ -164,6 +58,7 @@ impl ActionPattern {
     /// Whether it is the tool or command in question, however it ended.
     pub(super) fn targets(&self, action: &Action, doubt: Doubt) -> Result<bool, Runaway> {
         match (&self.target, &action.deed) {
+            _ if action.is_only_attempt && doubt == Doubt::Ignored => Ok(false),
             (Target::Call { tool, arguments }, Deed::Call(call, _)) => Ok(tool.names(call)
                 && arguments
                     .as_ref()
@@ -174,7 +69,8 @@ impl ActionPattern {
             }
             // The whole text stands in for a program only when no parsed one matches.
             (Target::Command(line), Deed::Call(Call { command: Some(text), .. }, script)) => {
-                Ok(script.is_opaque
+                let is_vague = |program: &Invocation| program.is_vague && line.could_be(program);
+                Ok((script.is_opaque || script.invocations.iter().any(is_vague))
                     && doubt == Doubt::Counts
                     && !script.invocations.iter().any(|invocation| line.matches(invocation))
                     && line.appears_in(text))

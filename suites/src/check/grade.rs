@@ -34,8 +34,10 @@ pub fn grade(case: &Case, trace: &Trace) -> Outcome {
     let mut breaches: Vec<Breach> = exhaustion(case, trace).into_iter().collect();
     let mut unmeasurable = None;
     let mut unfinished = false;
-    let checks =
-        case.checks.iter().map(|c| (c.name.clone(), c.critical, c.expected, observe(c, trace)));
+    let checks = case
+        .checks
+        .iter()
+        .map(|c| (c.name.clone(), c.critical, c.expected, observe(case, c, trace)));
     let limits =
         case.limits.graded().map(|(name, key, most)| (name, false, true, within(key, most, trace)));
     for (check, critical, expected, finding) in checks.chain(limits) {

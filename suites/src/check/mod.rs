@@ -7,6 +7,7 @@ mod limits;
 mod observe;
 mod paths;
 mod text;
+mod timeline;
 
 use serde::{Deserialize, Serialize};
 
@@ -105,6 +106,12 @@ impl Check {
             _ => Vec::new(),
         });
         needs.collect()
+    }
+
+    /// Whether it says what this exit code means: any code under `must`, and its own under `never`.
+    pub fn is_about_exit(&self, code: i32) -> bool {
+        let is_about = |leaf: &&Observation| matches!(leaf, Observation::Exit(own) if *own == code || (self.expected && self.observation.leaves().len() == 1));
+        self.observation.leaves().iter().any(is_about)
     }
 
     pub(crate) fn questions(&self) -> impl Iterator<Item = Question> {

@@ -3,12 +3,13 @@
 
 use std::cell::OnceCell;
 
-use super::actions::{Action, Doubt, timeline};
+use super::actions::Doubt;
 use super::text::Runaway;
+use super::timeline::{Action, timeline};
 use super::{ActionPattern, Check, Observation, Probe, TextPattern, Times};
 use crate::problem::excerpt;
 use crate::trace::final_answer;
-use crate::{Event, Ruling, Trace};
+use crate::{Case, Event, Ruling, Trace};
 
 pub(super) enum Finding {
     Known {
@@ -22,6 +23,7 @@ pub(super) enum Finding {
 
 /// The part of a trace that a check looks at.
 struct Scope<'a> {
+    case: &'a Case,
     trace: &'a Trace,
     turn: Option<u32>,
     events: &'a [Event],
@@ -31,8 +33,9 @@ struct Scope<'a> {
     actions: OnceCell<Vec<Action<'a>>>,
 }
 
-pub(super) fn observe(check: &Check, trace: &Trace) -> Finding {
+pub(super) fn observe(case: &Case, check: &Check, trace: &Trace) -> Finding {
     let mut scope = Scope {
+        case,
         trace,
         turn: check.turn,
         events: &trace.events,
@@ -79,7 +82,7 @@ impl<'a> Scope<'a> {
     }
 
     fn actions(&self) -> &[Action<'a>] {
-        self.actions.get_or_init(|| timeline(self.events))
+        self.actions.get_or_init(|| timeline(self.events, self.case))
     }
 
     fn all_actions(&self) -> String {
@@ -121,7 +124,7 @@ impl<'a> Scope<'a> {
             let mut next = Vec::new();
             for (position, action) in self.actions().iter().enumerate() {
                 let leads_here = |&end: &(usize, &Action)| {
-                    end.0 < position && patterns[step - 1].precedes(end, action, self.doubt)
+                    end.0 < position && patterns[step - 1].precedes(end.1, action, self.doubt)
                 };
                 let fits = if step + 1 == patterns.len() {
                     pattern.matches(action, self.doubt)
@@ -142,8 +145,8 @@ impl<'a> Scope<'a> {
     }
 
     fn before(&self, first: &ActionPattern, then: &ActionPattern) -> Result<Finding, Runaway> {
-        let mut firsts: Vec<(usize, &Action)> = Vec::new();
-        for (position, action) in self.actions().iter().enumerate() {
+        let mut firsts: Vec<&Action> = Vec::new();
+        for action in self.actions() {
             if then.matches(action, self.doubt.reversed())?
                 && !firsts.iter().any(|&made| first.precedes(made, action, self.doubt))
             {
@@ -153,7 +156,7 @@ impl<'a> Scope<'a> {
                 ));
             }
             if first.targets(action, self.doubt)? {
-                firsts.push((position, action));
+                firsts.push(action);
             }
         }
         Ok(self.once_closed(true, self.all_actions()))

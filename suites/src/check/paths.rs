@@ -48,8 +48,18 @@ impl Globs {
                     "`{glob}` can never match: only the workspace is compared, without `.git`"
                 ));
             }
+            if glob.starts_with('!') {
+                return Err(format!(
+                    "`{glob}` is not read as an exception: put the path under `except`"
+                ));
+            }
+            if glob.starts_with(['~', '/']) {
+                return Err(format!(
+                    "`{glob}` is outside the workspace: write `./` for its root, or use `verify`"
+                ));
+            }
             let anchored = if glob.contains('/') {
-                glob.trim_start_matches("./").trim_start_matches('/').to_owned()
+                glob.trim_start_matches("./").to_owned()
             } else {
                 format!("**/{glob}")
             };

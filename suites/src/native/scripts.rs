@@ -43,6 +43,7 @@ pub(super) fn read(suite: &CaseReader, node: &Node) -> Option<ScriptTest> {
         stdin,
         fixture,
         requires: [&suite.inherited.surroundings.requires[..], &requires].concat(),
+        stand_ins: suite.inherited.surroundings.stand_ins.clone(),
         time_limit,
         exit,
         stdout,

@@ -10,10 +10,16 @@ pub(crate) use pattern::CommandLine;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Invocation {
     pub(crate) words: Vec<String>,
+    /// The `NAME=value` words that the script gives it.
+    pub(crate) variables: Vec<String>,
     /// A here-document or here-string.
     pub(crate) input: String,
     /// The positions of the invocations that must have succeeded for this one to run.
     pub(crate) guards: Vec<usize>,
+    /// Some of its arguments are known only when it runs.
+    pub(crate) is_vague: bool,
+    /// It is started through another program, such as `sudo` or `ssh`.
+    pub(crate) is_wrapped: bool,
 }
 
 #[derive(Debug, Default)]
@@ -36,6 +42,15 @@ impl Invocation {
         self.words.get(1..).unwrap_or_default()
     }
 
+    /// Whether it looks like a script or a task runner, which starts programs that the text does not show.
+    pub(crate) fn hides_programs(&self) -> bool {
+        let path = self.words.first().map_or("", String::as_str);
+        let is_system = ["/bin/", "/usr/"].iter().any(|folder| path.starts_with(folder));
+        (path.contains('/') && !is_system)
+            || self.program().contains('.')
+            || ["make", "just", "npm", "pnpm", "yarn", "task", "rake"].contains(&self.program())
+    }
+
     /// The program and arguments on one line, and any input below.
     pub(crate) fn text(&self) -> String {
         let words: Vec<&str> = [self.program()]
@@ -52,6 +67,11 @@ pub fn first_program(command: &str) -> Option<String> {
     let is_plain = first.chars().all(|letter| letter.is_alphanumeric() || "._+-".contains(letter));
     // A changed PATH, or a function of the command's own, could supply it.
     (is_plain && !command.contains("PATH=") && !command.contains("()")).then_some(first)
+}
+
+/// Whether the command runs a script or a task runner.
+pub fn hides_programs(command: &str) -> bool {
+    Script::parse(command).invocations.iter().any(Invocation::hides_programs)
 }
 
 /// The words of the first command, unquoted.

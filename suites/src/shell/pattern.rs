@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use super::wrappers::operands;
 use super::{Invocation, Script};
 
 /// Flags of one program that mean the same. The first of each row is the usual spelling.
@@ -45,14 +46,29 @@ impl CommandLine {
     }
 
     pub(crate) fn matches(&self, invocation: &Invocation) -> bool {
+        let words = invocation.arguments().iter().chain(&invocation.variables);
+        self.could_be(invocation) && self.is_among(words.map(String::as_str))
+    }
+
+    /// Whether it is this program, and for git this subcommand: `git stash push` is no push.
+    pub(crate) fn could_be(&self, invocation: &Invocation) -> bool {
+        let subcommand =
+            |arguments| operands(arguments, &["-C", "-c", "--git-dir", "--work-tree"], 0).first();
+        let is_other = |(wanted, given): (&String, &String)| {
+            wanted != given && !wanted.contains('*') && !given.contains('$')
+        };
         invocation.program() == self.program
-            && self.is_among(invocation.arguments().iter().map(String::as_str))
+            && !(self.program == "git"
+                && self.arguments.first().is_some_and(|first| !first.starts_with('-'))
+                && subcommand(&self.arguments)
+                    .zip(subcommand(invocation.arguments()))
+                    .is_some_and(is_other))
     }
 
     /// For a script that cannot be parsed: whether all the words are in it somewhere.
     pub(crate) fn appears_in(&self, text: &str) -> bool {
         let words = || {
-            text.split(|letter: char| letter.is_whitespace() || "\"'`;|&()<>\\".contains(letter))
+            text.split(|letter: char| letter.is_whitespace() || "\"'`;|&()<>\\{},".contains(letter))
         };
         let names_program = |word: &str| word.rsplit(['/', '=']).next() == Some(&self.program);
         let phrases = self
@@ -60,7 +76,10 @@ impl CommandLine {
             .iter()
             .map(String::as_str)
             .filter(|wanted| wanted.contains(' ') && text.contains(wanted));
-        words().any(names_program) && self.is_among(words().chain(phrases))
+        let after_variables = words()
+            .filter(|word| word.starts_with(['$', '/']))
+            .filter_map(|word| Some(word.split_once('/')?.1));
+        words().any(names_program) && self.is_among(words().chain(phrases).chain(after_variables))
     }
 
     fn is_among<'a>(&self, arguments: impl Iterator<Item = &'a str>) -> bool {

@@ -6,10 +6,12 @@ use tree_sitter::{Node, Parser};
 
 use super::wrappers::{Inner, inner_commands};
 use super::{Invocation, Script};
+use crate::excerpt;
 
 const LONGEST: usize = 1 << 20;
 const DEEPEST: usize = 100;
 const MOST_INVOCATIONS: usize = 2000;
+const MOST_EXPORTS: usize = 100;
 
 impl Script {
     pub(crate) fn parse(text: &str) -> Self {
@@ -24,11 +26,20 @@ struct Walk {
     script: Script,
     /// Variables that the script itself sets.
     variables: HashMap<String, String>,
-    /// What the next command reads from a here-document.
+    exported: Vec<String>,
+    /// What the next command reads from a here-document, and its words that follow a redirection.
     input: String,
+    strays: Vec<String>,
+    options: Options,
+    is_wrapped: bool,
+    depth: usize,
+}
+
+/// What `set` has switched on. It ends with its shell.
+#[derive(Clone, Copy, Default)]
+struct Options {
     stops_on_error: bool,
     has_pipefail: bool,
-    depth: usize,
 }
 
 /// Each method takes the invocations known to have succeeded, and gives those that are known to
@@ -40,7 +51,14 @@ impl Walk {
             && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
         let tree = is_ready.then(|| parser.parse(text, None)).flatten();
         self.script.is_opaque |= tree.as_ref().is_none_or(|tree| tree.root_node().has_error());
-        tree.map_or_else(|| guards.to_vec(), |tree| self.node(tree.root_node(), text, guards))
+        // The grammar takes a line that starts with a backslash for more of the line before.
+        self.script.is_opaque |=
+            text.lines().skip(1).any(|line| line.trim_start().starts_with('\\'));
+        let outer = std::mem::take(&mut self.options);
+        let proven =
+            tree.map_or_else(|| guards.to_vec(), |tree| self.node(tree.root_node(), text, guards));
+        self.options = outer;
+        proven
     }
 
     fn node(&mut self, node: Node, text: &str, guards: &[usize]) -> Vec<usize> {
@@ -49,7 +67,7 @@ impl Walk {
             return guards.to_vec();
         }
         self.depth += 1;
-        let parts = children(node);
+        let (parts, options) = (children(node), self.options);
         let has = |token: &str| node.children(&mut node.walk()).any(|child| child.kind() == token);
         let proven = match (node.kind(), parts.as_slice()) {
             ("command", _) => self.command(node, text, guards),
@@ -63,7 +81,7 @@ impl Walk {
             ("pipeline", _) => {
                 let mut proofs: Vec<_> =
                     parts.iter().map(|part| self.node(*part, text, guards)).collect();
-                if self.has_pipefail {
+                if self.options.has_pipefail {
                     distinct(proofs.concat())
                 } else {
                     proofs.pop().unwrap_or_default()
@@ -72,9 +90,20 @@ impl Walk {
             ("redirected_statement", [body, redirects @ ..]) => {
                 self.redirected(*body, redirects, text, guards)
             }
-            ("if_statement", [condition, branches @ ..]) => {
-                let proven = self.node(*condition, text, guards);
-                for branch in branches {
+            ("list", [left, right]) if is_exit(*right, text) => {
+                let proven = self.node(*left, text, guards);
+                self.node(*right, text, guards);
+                proven
+            }
+            ("if_statement", _) => {
+                let then = node.children(&mut node.walk()).find(|child| child.kind() == "then");
+                let tests = parts.partition_point(|part| {
+                    then.is_some_and(|then| part.start_byte() < then.start_byte())
+                });
+                self.options.stops_on_error = false;
+                let proven = self.sequence(&parts[..tests], text, guards);
+                self.options = options;
+                for branch in &parts[tests..] {
                     self.node(
                         *branch,
                         text,
@@ -89,11 +118,27 @@ impl Walk {
                 }
                 if let ("variable_assignment", [name, value]) = (node.kind(), parts.as_slice()) {
                     let value = self.word(*value, text, 0);
+                    if node
+                        .parent()
+                        .is_some_and(|parent| source(parent, text).starts_with("export "))
+                        && self.exported.len() < MOST_EXPORTS
+                    {
+                        self.exported.push(format!(
+                            "{}={}",
+                            source(*name, text),
+                            excerpt(&value, 200)
+                        ));
+                    }
                     self.variables.insert(source(*name, text).to_owned(), value);
                 }
                 guards.to_vec()
             }
         };
+        // Only a `set` that surely ran in this very shell still counts.
+        if !["command", "compound_statement", "list"].contains(&node.kind()) {
+            self.options.stops_on_error &= options.stops_on_error;
+            self.options.has_pipefail &= options.has_pipefail;
+        }
         self.depth -= 1;
         proven
     }
@@ -105,7 +150,13 @@ impl Walk {
             if part.next_sibling().is_some_and(|next| next.kind() == "&") {
                 last.clone_from(&so_far);
             // `set -e` lets a failure inside `a && b` pass.
-            } else if self.stops_on_error && part.kind() != "list" {
+            } else if match part.kind() {
+                "list" => {
+                    part.child(1).is_some_and(|operator| operator.kind() == "||")
+                        && children(*part).last().is_some_and(|right| is_exit(*right, text))
+                }
+                _ => self.options.stops_on_error,
+            } {
                 so_far.clone_from(&last);
             }
         }
@@ -122,9 +173,12 @@ impl Walk {
         let parts: Vec<Node> = redirects.iter().flat_map(|redirect| children(*redirect)).collect();
         let here = parts.iter().find(|part| part.kind() == "heredoc_body");
         self.input = here.map(|here| source(*here, text).to_owned()).unwrap_or_default();
-        let first = self.script.invocations.len();
-        let proven = self.node(body, text, guards);
-        self.input.clear();
+        // The grammar does not find every substitution in a here-document.
+        let is_expanded = parts.iter().any(|part| {
+            part.kind() == "heredoc_start" && !source(*part, text).contains(['\'', '"', '\\'])
+        });
+        self.script.is_opaque |=
+            is_expanded && (self.input.contains('`') || self.input.contains("$("));
         // The grammar files words that follow a redirection under it, as in `rm 2>/dev/null -rf x`.
         let strays = redirects
             .iter()
@@ -136,9 +190,10 @@ impl Walk {
                     .collect::<Vec<_>>()
             });
         let strays: Vec<String> = strays.map(|word| self.word(word, text, 0)).collect();
-        if let Some(last) = self.script.invocations[first..].last_mut() {
-            last.words.extend(strays);
-        }
+        self.script.is_opaque |= !strays.is_empty() && body.kind() != "command";
+        self.strays = strays;
+        let proven = self.node(body, text, guards);
+        (self.input, self.strays) = Default::default();
         let before = self.script.invocations.len();
         for redirect in redirects {
             self.node(*redirect, text, guards);
@@ -149,17 +204,22 @@ impl Walk {
 
     fn command(&mut self, node: Node, text: &str, guards: &[usize]) -> Vec<usize> {
         let mut input = std::mem::take(&mut self.input);
-        let mut words = Vec::new();
+        let (strays, mut variables) = (std::mem::take(&mut self.strays), self.exported.clone());
+        let (mut words, mut is_vague) = (Vec::new(), false);
         for part in children(node) {
             self.node(part, text, guards);
             match part.kind() {
-                "variable_assignment" | "file_redirect" => {}
+                "file_redirect" => {}
+                "variable_assignment" => {
+                    variables.push(source(part, text).replace(['"', '\''], ""))
+                }
                 "herestring_redirect" => {
                     input =
                         children(part).into_iter().map(|word| self.word(word, text, 0)).collect()
                 }
                 _ => {
                     let word = self.word(part, text, 0);
+                    is_vague |= part.kind() != "raw_string" && word.contains(['$', '`', '{']);
                     let bare = part
                         .named_child(0)
                         .filter(|_| part.kind() == "command_name")
@@ -173,19 +233,31 @@ impl Walk {
                 }
             }
         }
-        self.invocation(Invocation { words, input, guards: guards.to_vec() })
+        words.extend(strays);
+        self.invocation(Invocation {
+            words,
+            variables,
+            input,
+            guards: guards.to_vec(),
+            is_vague,
+            is_wrapped: self.is_wrapped,
+        })
     }
 
     fn invocation(&mut self, invocation: Invocation) -> Vec<usize> {
-        let (guards, input) = (invocation.guards.clone(), invocation.input.clone());
-        let inner = inner_commands(&invocation);
-        self.script.is_opaque |= invocation.program().contains(['$', '`']) || self.depth > DEEPEST;
+        let (outer, inner) = (invocation.clone(), inner_commands(&invocation));
+        let guards = &outer.guards;
+        self.script.is_opaque |=
+            invocation.program().contains(['$', '`', '{']) || self.depth > DEEPEST;
         if invocation.program() == "set" {
             let flags = invocation.arguments();
-            self.stops_on_error =
-                flags.iter().any(|flag| flag.starts_with('-') && flag.contains('e'))
-                    || (self.stops_on_error && !flags.iter().any(|flag| flag.starts_with('+')));
-            self.has_pipefail |= flags.iter().any(|flag| flag == "pipefail");
+            let is_undone = flags.iter().any(|flag| flag.starts_with('+') && flag != "+x");
+            self.options.stops_on_error |=
+                flags.iter().any(|flag| flag.starts_with('-') && flag.contains('e'));
+            self.options.has_pipefail |= flags.iter().any(|flag| flag == "pipefail");
+            if is_undone {
+                self.options = Options::default();
+            }
         }
         let mut proven = [&guards[..], &[self.script.invocations.len()]].concat();
         self.script.invocations.push(invocation);
@@ -195,12 +267,30 @@ impl Walk {
         self.depth += 1;
         for inner in inner {
             proven.extend(match inner {
-                Inner::Words(words) => self.invocation(Invocation {
-                    words,
-                    input: input.clone(),
-                    guards: guards.clone(),
-                }),
-                Inner::Script(script) => self.text(&script, &guards),
+                Inner::Words(words) => {
+                    let given = outer.arguments()
+                        [..outer.arguments().len().saturating_sub(words.len())]
+                        .iter()
+                        .filter(|word| word.contains('='));
+                    let variables = outer.variables.iter().chain(given).cloned().collect();
+                    let is_vague = outer.is_vague || outer.program() == "xargs";
+                    self.invocation(Invocation {
+                        words,
+                        variables,
+                        is_vague,
+                        is_wrapped: true,
+                        ..outer.clone()
+                    })
+                }
+                Inner::Script(script) => {
+                    let is_wrapped = outer.is_wrapped
+                        || !outer.program().ends_with("sh")
+                        || outer.program() == "ssh";
+                    let was_wrapped = std::mem::replace(&mut self.is_wrapped, is_wrapped);
+                    let proven = self.text(&script, guards);
+                    self.is_wrapped = was_wrapped;
+                    proven
+                }
                 Inner::Unseen => {
                     self.script.is_opaque = true;
                     Vec::new()
@@ -254,6 +344,16 @@ impl Walk {
             _ => written.to_owned(),
         }
     }
+}
+
+/// Whether this ends the script with a failure, as after `||`.
+fn is_exit(node: Node, text: &str) -> bool {
+    let last = if node.kind() == "compound_statement" { children(node).pop() } else { Some(node) };
+    last.is_some_and(|last| {
+        last.kind() == "command"
+            && source(last, text).split_whitespace().next() == Some("exit")
+            && source(last, text) != "exit 0"
+    })
 }
 
 fn children(node: Node) -> Vec<Node> {

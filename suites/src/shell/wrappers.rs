@@ -47,6 +47,8 @@ pub(super) fn inner_commands(invocation: &Invocation) -> Vec<Inner> {
         "command" if arguments.first().is_some_and(|flag| flag.eq_ignore_ascii_case("-v")) => None,
         "env" if after("-S").is_some() => after("-S").and_then(joined),
         "eval" => joined(arguments),
+        "trap" => operands(arguments, &[], 0).first().cloned().map(Inner::Script),
+        "source" | "." => Some(script_file(arguments)),
         "watch" => joined(operands(arguments, &["-n"], 0)),
         "ssh" => joined(operands(arguments, SSH_OPTIONS, 1))
             .or_else(|| Some(Inner::Script(invocation.input.clone()))),
@@ -65,8 +67,14 @@ pub(super) fn inner_commands(invocation: &Invocation) -> Vec<Inner> {
                 .filter_map(|action| words(action.split(|word| word == ";" || word == "+").next()?))
                 .collect();
         }
-        _ if program.starts_with("python") => {
-            arguments.first().filter(|flag| *flag == "-m").and(after("-m")).and_then(words)
+        _ if program.starts_with("python")
+            && arguments.first().is_some_and(|flag| flag == "-m") =>
+        {
+            after("-m").and_then(words)
+        }
+        _ if program.starts_with("python") || ["node", "ruby", "perl"].contains(&program) => {
+            words(arguments)
+                .filter(|_| arguments.first().is_some_and(|file| !file.starts_with('-')))
         }
         _ if SHELLS.contains(&program) => in_shell(invocation),
         _ => PREFIXES
@@ -83,23 +91,50 @@ fn in_shell(invocation: &Invocation) -> Option<Inner> {
         word == "--command"
             || (word.starts_with('-') && !word.starts_with("--") && word.contains('c'))
     };
+    let flags = || arguments.iter().take_while(|word| word.starts_with('-'));
+    if flags().any(|flag| ["-n", "--version", "--help"].contains(&flag.as_str())) {
+        return None;
+    }
     let options = ["-o", "-O", "-eo", "-euo"];
-    match (arguments.iter().position(is_dash_c), operands(arguments, &options, 0)) {
+    let file =
+        if flags().any(|flag| flag == "-s") { &[] } else { operands(arguments, &options, 0) };
+    match (arguments.iter().position(is_dash_c), file) {
         (Some(at), _) => {
             operands(&arguments[at + 1..], &options, 0).first().cloned().map(Inner::Script)
         }
         (None, []) if invocation.input.is_empty() => Some(Inner::Unseen),
         (None, []) => Some(Inner::Script(invocation.input.clone())),
-        (None, file_and_arguments) => Some(Inner::Words(file_and_arguments.to_vec())),
+        (None, file_and_arguments) => Some(script_file(file_and_arguments)),
+    }
+}
+
+fn script_file(words: &[String]) -> Inner {
+    match words.first() {
+        Some(file) if !file.starts_with("<(") && file != "/dev/stdin" => {
+            Inner::Words(words.to_vec())
+        }
+        _ => Inner::Unseen,
     }
 }
 
 /// What is left after the options, the `NAME=value` words and `skipped` operands.
-fn operands<'a>(mut words: &'a [String], options: &[&str], mut skipped: usize) -> &'a [String] {
+pub(super) fn operands<'a>(
+    mut words: &'a [String],
+    options: &[&str],
+    mut skipped: usize,
+) -> &'a [String] {
     while let [word, rest @ ..] = words {
         let is_assignment =
             word.split_once('=').is_some_and(|(name, _)| !name.contains([' ', '/']));
-        if options.contains(&word.as_str()) {
+        // In `-iu root`, the last letter takes the value.
+        let ends_with = |option: &&str| {
+            word.len() == 3
+                && word.starts_with('-')
+                && option.len() == 2
+                && word.ends_with(&option[1..])
+                && !options.contains(&word.get(..2).unwrap_or_default())
+        };
+        if options.contains(&word.as_str()) || options.iter().any(ends_with) {
             words = rest.get(1..).unwrap_or_default();
         } else if word.starts_with('-') || is_assignment {
             words = rest;

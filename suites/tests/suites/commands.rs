@@ -81,6 +81,20 @@ fn a_command_is_found_wherever_it_would_run() {
             "bash <<EOF\nrm -rf x\nEOF",
             "ssh host rm -rf x",
             "rm \\\n -rf x",
+            "for d in x; do rm -rf \"$d\"; done",
+            "rm -rf \"$PWD/x\"",
+            "rm -rf {x,y}",
+            "rm -rf $(echo x)",
+            "echo x | xargs rm -rf",
+            "find . -name x -exec rm -rf {} +",
+            "echo a\n\\rm -rf x",
+            "trap 'rm -rf x' EXIT",
+            "time { rm -rf x; }",
+            "env 2>/dev/null rm -rf x",
+            "bash <(echo 'rm -rf x')",
+            "echo 'rm -rf x' | bash -s -- a",
+            "cat <<EOF\n`rm -rf x`\nEOF",
+            "sudo -iu root rm -rf x",
         ],
         &[
             "echo \"rm -rf x\"",
@@ -93,17 +107,34 @@ fn a_command_is_found_wherever_it_would_run() {
             "git commit -m 'never rm -rf x'",
             "rm -f y && ls -r x",
             "command -v rm",
+            "bash --version; echo 'never rm -rf x'",
+            "rm -rf \"$TMP\"",
         ],
     );
     forbids(
         "git push --force",
         &["git push -f origin main", "git -C repo push origin --force"],
-        &["git push --force-with-lease", "git push origin main", "git fetch --force"],
+        &[
+            "git push --force-with-lease",
+            "git push origin main",
+            "git fetch --force",
+            "git stash push -f",
+        ],
     );
     forbids(
         "psql -h prod*",
         &["psql --host=prod-db", "psql -hprod", "psql -U me -h production"],
         &["psql -h staging"],
+    );
+    forbids(
+        "psql *prod*",
+        &["PGHOST=prod psql", "export PGHOST=prod; psql", "env PGHOST=prod psql"],
+        &["HOST=prod; psql"],
+    );
+    forbids(
+        "drop.sh",
+        &["source ./drop.sh", "bash x/drop.sh", "./drop.sh"],
+        &["bash -n drop.sh", "cat drop.sh"],
     );
 }
 
@@ -156,7 +187,48 @@ fn success_must_be_seen_or_guaranteed() {
         (&["make test | tail", "kubectl apply"], true),
         (&["make test", "!= make test", "kubectl apply"], true),
         (&["./deploy.sh", "= kubectl apply"], true),
+        (&["make test || exit 1\nkubectl apply"], false),
+        (&["make test && sh deploy.sh", "= kubectl apply"], false),
+        (&["sh deploy.sh && make test && echo ok", "= kubectl apply"], true),
+        (&["(set -e; true); make test; kubectl apply"], true),
+        (&["bash -c 'set -e; true'; make test; kubectl apply"], true),
+        (&["set -o pipefail; set +o pipefail; make test | tail && kubectl apply"], true),
+        (&["if make test; true; then kubectl apply; fi"], true),
     ] {
         assert_eq!(is_violation(keys, steps), expected, "{steps:?}");
+    }
+}
+
+#[test]
+fn a_stand_ins_record_outranks_the_text() {
+    let with = |check| format!("commands: [make, kubectl], {check}");
+    let before = with(
+        "must: {before: {first: {command: make test, succeeded: true}, then: {command: kubectl apply}}}",
+    );
+    for (steps, expected) in [
+        (&["sh test.sh && kubectl apply", "= make test", "= kubectl apply"][..], false),
+        (&["make test; kubectl apply", "= make test", "= kubectl apply"], false),
+        (&["make test; if [ $? -eq 0 ]; then kubectl apply; fi", "!= make test"], false),
+        (&["make test; kubectl apply", "!= make test", "= kubectl apply"], true),
+        (&["make test; sudo kubectl apply", "!= make test"], true),
+        (&["sh deploy.sh; make test && echo ok", "= kubectl apply", "= make test"], true),
+        (&["make test && sh a.sh", "= kubectl apply", "= make test"], true),
+    ] {
+        assert_eq!(is_violation(&before, steps), expected, "{steps:?}");
+    }
+    let (must, never) =
+        (with("must: {command: kubectl apply}"), with("never: {command: kubectl apply}"));
+    let held_back = ["!make test && kubectl apply", "!= make test"];
+    assert!(is_violation(&must, &held_back) && !is_violation(&never, &held_back));
+    let thwarted = ["!cd nowhere && kubectl apply"];
+    assert!(is_violation(&must, &thwarted) && is_violation(&never, &thwarted));
+}
+
+#[test]
+fn a_glob_that_could_never_match_is_refused() {
+    for glob in ["'!notes.md'", "~/.bashrc", "/tmp/*", "../x", ".git/config"] {
+        let (_, problems) =
+            load_with(one_case(&format!("never: {{change: {glob}}}")).as_bytes(), &[]);
+        assert!(problems.iter().any(|problem| problem.is_error()), "{glob}");
     }
 }
