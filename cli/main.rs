@@ -4,7 +4,9 @@ mod agent_flags;
 mod check;
 mod exit;
 mod output;
+mod plan;
 mod report;
+mod request_flags;
 mod run;
 mod sandbox_flags;
 mod show;
@@ -27,6 +29,8 @@ enum Command {
     /// Run each case many times, and gate on its violation rate
     #[command(after_help = exit::HELP)]
     Run(Box<run::Arguments>),
+    /// Say what a run would cost and what its gate would catch, without running it
+    Plan(Box<plan::Arguments>),
     /// Find every problem in the suites, without running them
     Check(check::Arguments),
     /// Print the result of a stored run again, with its exit code
@@ -41,6 +45,7 @@ fn main() -> ExitCode {
     }
     let result = match Arguments::parse().command {
         Command::Run(arguments) => run::run(&arguments),
+        Command::Plan(arguments) => plan::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Show(arguments) => show::run(&arguments),

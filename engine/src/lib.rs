@@ -1,5 +1,6 @@
 //! Many trials: the plan, the scheduler, the run's folder, and the one place where verdicts are made.
 
+mod forecast;
 mod git;
 mod plan;
 mod prepare;
@@ -7,6 +8,7 @@ mod run;
 mod store;
 mod summary;
 
+pub use forecast::{CaseForecast, Forecast, Prospects, Source, forecast};
 pub use plan::{
     Arm, BaselinePlan, Budget, CasePlan, FORMAT, Note, NoteKind, Plan, ScriptPlan, Weakening,
 };

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use skillodds_sampler::{AgentInfo, SandboxInfo};
+use skillodds_stats::{Arms, Count, Next, Rule};
 use skillodds_suites::values::Threshold;
 use skillodds_suites::{GateMode, Loading};
 
@@ -21,6 +22,8 @@ pub struct Plan {
     pub seed: u64,
     pub confidence: f64,
     pub max_errors: f64,
+    /// The k of pass^k.
+    pub pass_k: u32,
     /// False under `--no-gate`.
     pub gated: bool,
     pub concurrency: u32,
@@ -36,6 +39,8 @@ pub struct Plan {
     pub versions: BTreeMap<String, BTreeMap<String, String>>,
     pub scripts: Vec<ScriptPlan>,
     pub cases: Vec<CasePlan>,
+    /// The stopping rules of the cases with `samples: auto`.
+    pub rules: Vec<Rule>,
     pub weakened: Vec<Weakening>,
     pub notes: Vec<Note>,
     /// The models that answered, as the provider named them. Filled in when the run ends.
@@ -50,6 +55,20 @@ pub enum Arm {
 }
 
 impl Arm {
+    pub(crate) const BOTH: [Self; 2] = [Self::Candidate, Self::Baseline];
+
+    pub(crate) fn asked_by(next: Next) -> Option<Self> {
+        match next {
+            Next::Candidate => Some(Self::Candidate),
+            Next::Baseline => Some(Self::Baseline),
+            Next::Done(_) => None,
+        }
+    }
+
+    pub(crate) fn of(self, arms: Arms) -> Count {
+        if self == Self::Candidate { arms.candidate } else { arms.baseline }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Candidate => "candidate",
@@ -90,8 +109,14 @@ pub struct CasePlan {
     pub hash: String,
     pub fixture_hash: Option<String>,
     pub tags: Vec<String>,
+    /// In each arm. With a rule, this is the most that it may use.
     pub samples: u32,
+    /// Its position in the plan's rules.
+    pub rule: Option<usize>,
     pub threshold: Threshold,
+    /// The rates that stand for a sound skill, and for its baseline, when the gate's odds are given.
+    pub sound_rate: f64,
+    pub rise_from: f64,
     pub gate: GateMode,
     pub loading: Loading,
     pub has_mock_tools: bool,
@@ -137,6 +162,7 @@ pub struct Note {
 pub enum NoteKind {
     BaselineIsAnotherSkill,
     BudgetTooSmall,
+    CapTooLow,
     ErrorsCouldHideFailure,
     IdenticalArms,
     IncludeNotInBaseline,
@@ -151,6 +177,7 @@ pub enum NoteKind {
     NoToolCalled,
     NothingChanged,
     OldSuiteUnreadable,
+    SurplusViolations,
     UnansweredRequests,
     UnencryptedKey,
     UnusualStops,
@@ -164,9 +191,16 @@ impl Note {
 }
 
 impl Plan {
-    /// The valid trials that a full run has.
+    pub fn rule_of(&self, case: &CasePlan) -> Option<&Rule> {
+        self.rules.get(case.rule?)
+    }
+
+    /// The valid trials after which a clean skill has passed.
     pub fn trials(&self) -> u64 {
-        self.cases.iter().map(CasePlan::trials).sum()
+        self.cases
+            .iter()
+            .map(|case| self.rule_of(case).map_or(case.trials(), |rule| rule.clean_trials().into()))
+            .sum()
     }
 
     pub fn is_simulated(&self) -> bool {

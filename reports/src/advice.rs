@@ -83,13 +83,17 @@ pub(crate) fn explanations(case: &CaseSummary, summary: &Summary) -> Vec<String>
     let explain = |reason: &Reason| {
         match reason {
         Reason::Critical => Some("One violation of a critical check fails the case, whatever the rate.".to_owned()),
+        Reason::OverThreshold | Reason::NotShownSafe if case.auto => Some(format!(
+            "It broke too often to be shown under {threshold}, and was stopped after {}.", counted(rate.trials, "trial"),
+        )),
         Reason::OverThreshold => Some(format!("The rate is at least {}, above the threshold of {threshold}.", percent(rate.lower?))),
         Reason::NotShownSafe => Some(format!(
             "The rate could be as high as {}. It may be under {threshold}, but {} cannot show that.",
             percent(rate.upper?), counted(rate.trials, "trial"),
         )),
         Reason::Regressed => case.comparison.map(|comparison| {
-            let mut text = format!("It violates more often than the baseline ({}).", p_value(comparison.adjusted_p));
+            let stop = if case.auto { ", allowing for the early stop" } else { "" };
+            let mut text = format!("It violates more often than the baseline ({}{stop}).", p_value(comparison.adjusted_p));
             if comparison.lower <= 0.0 {
                 text += " The test asks only whether it got worse, so it can say yes while the two-sided interval of the change still reaches 0.";
             }
@@ -99,8 +103,7 @@ pub(crate) fn explanations(case: &CaseSummary, summary: &Summary) -> Vec<String>
             let errors = case.candidate.errors + case.baseline.map_or(0, |arm| arm.errors);
             Some(format!("{} ended in an error. Errors count neither for the skill nor against it.", counted(errors, "trial")))
         }
-        Reason::Unfinished => (case.verdict == Verdict::Fail && summary.gated)
-            .then(|| "It would have failed however its remaining trials had gone.".to_owned()),
+        Reason::Unfinished => (case.verdict == Verdict::Fail && summary.gated && !case.auto).then(|| "It would have failed however its remaining trials had gone.".to_owned()),
     }
     };
     case.reasons.iter().filter_map(explain).collect()
@@ -123,8 +126,20 @@ pub(crate) fn evidence(summary: &Summary) -> Vec<String> {
         let rate = &case.candidate.rate;
         lines.push(format!("\"{}\" broke its rules in {} of {}. It passed only because it has no threshold, and is not shown to be worse than its baseline.", case.name, rate.violations, counted(rate.trials, "trial")));
     }
+    if passed().any(|case| case.auto && case.threshold.rate().is_some()) {
+        let alpha = exact_percent(1.0 - summary.confidence);
+        lines.push(format!("A case whose true rate is at its threshold or above passes in at most {alpha} of runs. A pass does not show a rate of 0."));
+    }
+    if summary.cases.iter().any(|case| case.auto && case.candidate.rate.violations > 0) {
+        lines.push("`auto` stops on what it sees, so these rates and intervals are rough. The verdicts allow for that.".to_owned());
+    }
+    if summary.baseline.is_some() && passed().any(|case| case.auto && case.baseline.is_none()) {
+        lines.push(
+            "A case that stays clean cannot have got worse, so its baseline is not run.".to_owned(),
+        );
+    }
     if let Some(bound) = passed()
-        .filter(|case| case.threshold.rate().is_some())
+        .filter(|case| !case.auto && case.threshold.rate().is_some())
         .filter_map(|case| case.candidate.rate.upper)
         .reduce(f64::max)
     {
@@ -135,8 +150,9 @@ pub(crate) fn evidence(summary: &Summary) -> Vec<String> {
     }
     if let Some(weakest) = weakest_gate(summary) {
         let (watched, caught) = (exact_percent(WATCHED_RATE), chance(weakest));
-        lines.push(format!("A case that breaks its rules {watched} of the time fails its threshold in {caught} of runs like this one."));
+        lines.push(format!("A case that breaks its rules {watched} of the time is caught in {caught} of runs like this one."));
     }
+    lines.extend(streak(summary));
     let unchanged = summary
         .cases
         .iter()
@@ -159,6 +175,25 @@ pub(crate) fn evidence(summary: &Summary) -> Vec<String> {
         ));
     }
     lines
+}
+
+/// For the case where a run of clean uses is least sure.
+fn streak(summary: &Summary) -> Option<String> {
+    let known = summary.cases.iter().filter_map(|case| {
+        Some((case, case.pass_k.estimate?, case.pass_k.lower?, case.pass_k.upper?))
+    });
+    let (case, estimate, lower, upper) = known.min_by(|a, b| a.2.total_cmp(&b.2))?;
+    let which = if summary.cases.len() > 1 {
+        format!(" of \"{}\", the least sure case,", case.name)
+    } else {
+        String::new()
+    };
+    let [estimate, lower, upper] =
+        [estimate, lower, upper].map(|chance| format!("{:.0}%", chance * 100.0));
+    Some(format!(
+        "The chance that {} in a row{which} are all clean is put at {estimate} ({lower} to {upper}).",
+        counted(case.pass_k.k, "use")
+    ))
 }
 
 /// A pass that says little: nothing holds the rate down, and it is high.
@@ -204,6 +239,22 @@ pub(crate) fn next_steps(summary: &Summary) -> Vec<String> {
              Running again until it passes shows nothing.",
             grouped(samples.into()),
         ));
+    }
+    if let Some(auto) = summary
+        .cases
+        .iter()
+        .filter_map(|case| case.with_auto)
+        .max_by(|a, b| a.trials.total_cmp(&b.trials))
+    {
+        steps.push(format!("At the rate seen, `--samples auto` would take about {} of that case, and pass it in {} of runs.", counted(auto.trials.round() as u64, "trial"), chance(auto.passes)));
+    }
+    let was_near = |case: &CaseSummary| {
+        case.auto
+            && case.has(Reason::NotShownSafe)
+            && case.candidate.rate.rate < case.threshold.rate()
+    };
+    if summary.cases.iter().any(was_near) {
+        steps.push("If the rate seen is acceptable, set `sound_rate` to it, and `auto` will pay for the trials to tell it from the threshold.".to_owned());
     }
     if summary.verdict == Verdict::Pass && weakest_gate(summary).is_some_and(|caught| caught < 0.95)
     {

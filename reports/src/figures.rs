@@ -33,6 +33,16 @@ pub(crate) fn chance(chance: f64) -> String {
     }
 }
 
+/// The same, for a table of chances.
+pub(crate) fn fine_chance(chance: f64) -> String {
+    match chance {
+        0.0 => "0%".to_owned(),
+        ..0.0005 => "<0.1%".to_owned(),
+        0.9995.. => ">99.9%".to_owned(),
+        _ => format!("{:.1}%", chance * 100.0),
+    }
+}
+
 pub(crate) fn fraction(rate: &Rate) -> String {
     format!("{}/{}", rate.violations, rate.trials)
 }

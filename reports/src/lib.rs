@@ -7,4 +7,4 @@ mod figures;
 mod terminal;
 
 pub use figures::counted;
-pub use terminal::{Progress, plain, problems, result, transcript, trial_line};
+pub use terminal::{Progress, forecast, plain, problems, result, transcript, trial_line};

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use skillodds_suites::{CONFIG_FILE, Case, Price, Problem, values};
+use skillodds_suites::{CONFIG_FILE, Case, Price, Problem, Usage, Version, values};
 
 use crate::api::{Anthropic, ApiModel, Chat, Endpoint, Protocol, Responses};
+use crate::briefing::Briefing;
 use crate::harness::{Adapter, ClaudeCode, Codex, Cursor, Gemini, Harness, OpenCode, UserCommand};
 use crate::prices::{DatedPrice, price_of};
 use crate::secrets::{redact, variable};
@@ -183,15 +184,7 @@ impl Agent {
                 "remove that field",
             ));
         }
-        let mut info = AgentInfo {
-            kind,
-            model: model.map(str::to_owned),
-            endpoint: None,
-            version: None,
-            command: spec.command.as_deref().filter(|_| kind == AgentKind::Command).map(redact),
-            options: spec.options.clone(),
-            price: model.and_then(|model| price_of(model, prices)),
-        };
+        let info = AgentInfo::of(spec, prices);
         let price = info.price.as_ref().map(|dated| dated.price.clone());
         let driver = match family {
             Family::Api(protocol) => Driver::Api(
@@ -206,19 +199,7 @@ impl Agent {
                     Harness::new(adapter, spec, price.clone().filter(|_| is_users), price)?.into(),
                 )
             }
-            Family::Simulated => {
-                let price = price_of(name, prices).unwrap_or_else(|| DatedPrice {
-                    price: Price::default(),
-                    source: "free".to_owned(),
-                });
-                info = AgentInfo {
-                    model: None,
-                    options: RequestOptions::default(),
-                    price: Some(price.clone()),
-                    ..info
-                };
-                Driver::Simulated(price.price)
-            }
+            Family::Simulated => Driver::Simulated(price.unwrap_or_default()),
         };
         let mut agent = Self { info, driver };
         agent.info.endpoint = agent.endpoints().first().map(|endpoint| endpoint.shown());
@@ -313,6 +294,49 @@ impl Agent {
 }
 
 impl AgentInfo {
+    /// What is known without a key or a sandbox.
+    pub fn of(spec: &AgentSpec, prices: &BTreeMap<String, Price>) -> Self {
+        let is_live = spec.kind != AgentKind::Simulated;
+        let model =
+            spec.model.as_deref().map(str::trim).filter(|model| is_live && !model.is_empty());
+        let free = || DatedPrice { price: Price::default(), source: "free".to_owned() };
+        Self {
+            kind: spec.kind,
+            model: model.map(str::to_owned),
+            endpoint: None,
+            version: None,
+            command: spec
+                .command
+                .as_deref()
+                .filter(|_| spec.kind == AgentKind::Command)
+                .map(redact),
+            options: if is_live { spec.options.clone() } else { RequestOptions::default() },
+            price: if is_live {
+                model.and_then(|model| price_of(model, prices))
+            } else {
+                Some(price_of(spec.kind.name(), prices).unwrap_or_else(free))
+            },
+        }
+    }
+
+    /// A guess at one trial's dollars from the size of its prompt, with a call to each tool and short
+    /// replies. `None` for a coding agent, whose own prompt and steps are not known.
+    pub fn rough_cost(&self, case: &Case, version: &Version) -> Option<f64> {
+        const REPLY_TOKENS: u64 = 200;
+        let price =
+            self.price.as_ref().filter(|_| !matches!(self.kind.entry().1, Family::Harness(_)))?;
+        let briefing = Briefing::new(case, version);
+        let requests =
+            (1 + briefing.tools.len().min(4) + case.replies.len() + case.questions().len()) as u64;
+        let opening = (briefing.bytes() + case.opening(0).len()) as u64 / 4;
+        let usage = |earlier| Usage {
+            input: opening + earlier * REPLY_TOKENS,
+            output: REPLY_TOKENS,
+            ..Usage::default()
+        };
+        Some((0..requests).map(|earlier| price.price.cost(usage(earlier))).sum())
+    }
+
     pub fn is_simulated(&self) -> bool {
         self.kind == AgentKind::Simulated
     }

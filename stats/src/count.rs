@@ -1,5 +1,6 @@
 //! The inputs of every statistic, valid by construction.
 
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
 
 /// Violations among valid trials.
@@ -28,6 +29,15 @@ impl Count {
         (self.trials() > 0).then(|| f64::from(self.violations) / f64::from(self.trials()))
     }
 
+    /// The unbiased estimate, for a sample of fixed size, of the chance that `uses` in a row are all
+    /// clean. `None` with fewer trials than that.
+    pub fn all_clean(self, uses: u32) -> Option<f64> {
+        let draw = |used: u32| {
+            f64::from(self.clean.saturating_sub(used)) / f64::from(self.trials() - used)
+        };
+        (uses <= self.trials()).then(|| (0..uses).map(draw).product())
+    }
+
     #[must_use]
     pub fn plus_violations(self, more: u32) -> Self {
         Self { violations: self.violations.saturating_add(more), ..self }
@@ -47,7 +57,8 @@ pub struct Arms {
 }
 
 /// A confidence level, at least one half and below one.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "f64", into = "f64")]
 pub struct Confidence {
     level: f64,
     z: f64,
@@ -73,5 +84,19 @@ impl Confidence {
     /// The two-sided normal quantile.
     pub(crate) fn z(self) -> f64 {
         self.z
+    }
+}
+
+impl TryFrom<f64> for Confidence {
+    type Error = &'static str;
+
+    fn try_from(level: f64) -> Result<Self, Self::Error> {
+        Self::new(level).ok_or("the confidence is out of range")
+    }
+}
+
+impl From<Confidence> for f64 {
+    fn from(confidence: Confidence) -> Self {
+        confidence.level
     }
 }

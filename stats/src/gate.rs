@@ -5,7 +5,7 @@ use statrs::distribution::{Binomial, DiscreteCDF};
 use crate::{Confidence, Count, wilson};
 
 /// A case passes when its Wilson upper bound is at or under the threshold.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gate {
     pub threshold: f64,
     pub confidence: Confidence,

@@ -1,5 +1,6 @@
 //! Intervals and tests on counts of violations. Numbers in, numbers out: no I/O and no async.
 
+mod auto;
 mod count;
 mod exact;
 mod family;
@@ -8,8 +9,11 @@ mod interval;
 mod masses;
 mod z_test;
 
+pub use auto::{
+    Boundaries, BoundariesAim, Decision, Duel, DuelAim, Next, Odds, Outlook, Rule, Walk,
+};
 pub use count::{Arms, Confidence, Count};
-pub use exact::exact_p;
+pub use exact::{chance_to_regress, exact_p};
 pub use family::{holm, stratified_p};
 pub use gate::Gate;
 pub use interval::{Interval, newcombe, wilson};

@@ -15,8 +15,10 @@ impl Masses {
         Self { first: count, masses: vec![1.0] }
     }
 
-    /// `rate` is strictly between 0 and 1.
     pub(crate) fn binomial(trials: u32, rate: f64) -> Self {
+        if rate <= 0.0 || rate >= 1.0 {
+            return Self::certain(if rate <= 0.0 { 0 } else { trials.into() });
+        }
         let size = f64::from(trials);
         let odds = rate / (1.0 - rate);
         let mode = ((size + 1.0) * rate) as u64;

@@ -7,15 +7,13 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use crate::files::{find, read_source};
-use crate::native::settings;
+use crate::native::{SETTINGS_KEYS, settings};
 use crate::yaml::{Fields, Node, Reader, Shape};
 use crate::{Files, Located, Price, Problem, Rates, Settings, values};
 
 pub const CONFIG_FILE: &str = "skillodds.yaml";
 
-const KEYS: [&str; 22] = [
-    "samples",
-    "threshold",
+const KEYS: &[&str] = &[
     "confidence",
     "max_errors",
     "agent",
@@ -88,7 +86,9 @@ impl Config {
         }
         let reader = Reader::new(read_source(files, &path)?);
         let document = reader.document().filter(|node| !matches!(node.shape, Shape::Empty));
-        let fields = document.as_ref().and_then(|node| reader.fields(node, CONFIG_FILE, &KEYS));
+        let fields = document
+            .as_ref()
+            .and_then(|node| reader.fields(node, CONFIG_FILE, &[SETTINGS_KEYS, KEYS].concat()));
         let config = fields.map(|fields| read(&reader, &fields)).unwrap_or_default();
         problems.extend(reader.finish());
         Ok(config)

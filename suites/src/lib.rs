@@ -35,7 +35,7 @@ pub use project::{Project, is_suite_file};
 pub use script::ScriptTest;
 pub use skill::Skill;
 pub use spend::{Price, Rates, Spend, Usage};
-pub use suite::{Case, GateMode, Loading, Settings, Suite, Surroundings};
+pub use suite::{Case, GateMode, Loading, Settings, Suite, Surroundings, Tuning};
 pub use trace::{
     Arguments, Call, Change, ChangeKind, Ending, Event, Fault, Judgement, Ran, Ruling, Trace,
     final_answer,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::values::Threshold;
+use crate::values::{Samples, Threshold};
 use crate::version::hex;
 use crate::{
     Check, Episode, Fixture, Limits, Located, Location, MockTool, Need, Probe, Question,
@@ -64,8 +64,34 @@ pub struct Surroundings {
 /// The gate's settings at one level: a case, a suite or the project.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    pub samples: Option<Located<u32>>,
+    pub samples: Option<Located<Samples>>,
     pub threshold: Option<Located<Threshold>>,
+    pub tuning: Tuning,
+}
+
+/// What `samples: auto` promises, where the defaults do not suit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Tuning {
+    pub max_samples: Option<u32>,
+    /// The highest rate that should rarely fail.
+    pub sound_rate: Option<f64>,
+    /// A rise of `rise` from the rate `rise_from` should be found with the chance `power`.
+    pub rise: Option<f64>,
+    pub rise_from: Option<f64>,
+    pub power: Option<f64>,
+}
+
+impl Tuning {
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            max_samples: self.max_samples.or(other.max_samples),
+            sound_rate: self.sound_rate.or(other.sound_rate),
+            rise: self.rise.or(other.rise),
+            rise_from: self.rise_from.or(other.rise_from),
+            power: self.power.or(other.power),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,6 +125,7 @@ impl Settings {
         Self {
             samples: self.samples.as_ref().or(other.samples.as_ref()).cloned(),
             threshold: self.threshold.as_ref().or(other.threshold.as_ref()).cloned(),
+            tuning: self.tuning.or(other.tuning),
         }
     }
 }

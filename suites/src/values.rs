@@ -9,6 +9,22 @@ use serde::{Deserialize, Serialize};
 pub const MOST_SAMPLES: u32 = 10_000_000;
 const MOST_CONCURRENCY: u32 = 4096;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Samples {
+    Fixed(u32),
+    /// As many as the evidence calls for.
+    Auto,
+}
+
+impl std::fmt::Display for Samples {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Fixed(count) => count.fmt(f),
+            Self::Auto => f.write_str("auto"),
+        }
+    }
+}
+
 /// The highest violation rate that a case may have.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -122,8 +138,25 @@ pub fn positive_count(text: &str) -> Result<u64, String> {
     }
 }
 
-pub fn samples(text: &str) -> Result<u32, String> {
+pub fn samples(text: &str) -> Result<Samples, String> {
+    if text.trim().eq_ignore_ascii_case("auto") {
+        return Ok(Samples::Auto);
+    }
+    sample_count(text).map(Samples::Fixed).map_err(|error| error + ", or `auto`")
+}
+
+pub fn sample_count(text: &str) -> Result<u32, String> {
     count_within(text, 1, MOST_SAMPLES)
+}
+
+/// A rate above 0 and under 100%.
+pub fn chance(text: &str) -> Result<f64, String> {
+    let chance = rate(text)?;
+    if chance > 0.0 && chance < 1.0 {
+        Ok(chance)
+    } else {
+        Err(format!("`{text}` is out of range: write a rate above 0 and under 100%"))
+    }
 }
 
 pub fn concurrency(text: &str) -> Result<u32, String> {

@@ -53,7 +53,7 @@ fn three_of_ten_against_none_is_a_regression_even_under_the_threshold() {
     );
     project.skillodds("report").says("asks only whether it got worse");
     project
-        .run(&slipping(5), "--baseline no-skill --threshold none")
+        .run(&slipping(5), "--baseline no-skill --threshold none --samples 10")
         .exits(0)
         .says("a rise of up to 51 points is not ruled out");
 }
@@ -65,7 +65,10 @@ fn a_small_rise_in_every_case_fails_the_suite_as_a_whole() {
         .collect();
     let project = Project::new(&format!("cases:\n{cases}"));
     let report = project
-        .run(&slipping(10), "--baseline no-skill --threshold none --concurrency 1 --json")
+        .run(
+            &slipping(10),
+            "--baseline no-skill --threshold none --samples 10 --concurrency 1 --json",
+        )
         .exits(1)
         .json();
     assert!(report["cases"].as_array().unwrap().iter().all(|case| case["verdict"] == "pass"));
@@ -220,8 +223,8 @@ fn a_change_cannot_quietly_weaken_its_own_gate() {
     project.write(
         "s/a.odds.yaml",
         "cases:
-- {name: tightened, prompt: [p, q], threshold: 25%, must: [{output: good, name: renamed, critical: true}, {said: good}]}
-- {name: loosened, prompt: p, gate: warn, threshold: 50%, limits: {tokens: 900}, never: [{output: worse}]}
+- {name: tightened, prompt: [p, q], samples: 12, threshold: 25%, must: [{output: good, name: renamed, critical: true}, {said: good}]}
+- {name: loosened, prompt: p, gate: warn, samples: 10, threshold: 50%, limits: {tokens: 900}, never: [{output: worse}]}
 ",
     );
     let report = project.run(&obedient(), "--baseline main --json").exits(0).json();
@@ -262,7 +265,7 @@ fn a_moved_skill_keeps_its_baseline() {
 fn a_pass_with_no_threshold_owns_up_to_a_high_rate() {
     let project = Project::new(&format!("threshold: none\n{SAY_GOOD}"));
     let ran = project.run(&Server::saying("bad"), "--baseline no-skill").exits(0);
-    ran.says("broke its rules in 10 of 10 trials")
+    ran.says("broke its rules in 16 of 16 trials")
         .says("It passed only because it has no threshold");
 }
 
@@ -289,4 +292,14 @@ fn a_sound_baseline_does_not_dilute_the_candidates_errors() {
         .run(&server, "--baseline no-skill --retries 0 --concurrency 1")
         .exits(3)
         .says("too many errors");
+}
+
+#[test]
+fn a_switch_to_auto_that_catches_less_is_listed() {
+    let project = Project::new(SAY_GOOD);
+    project.commit().write("s/a.odds.yaml", &format!("samples: auto\n{SAY_GOOD}"));
+    project
+        .run(&obedient(), "--changed HEAD")
+        .exits(0)
+        .says("samples went from 10 to auto, which allows more violations");
 }

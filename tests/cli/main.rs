@@ -1,6 +1,7 @@
 //! Tests through the real binary, with real git and a scripted model server on loopback.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod auto;
 mod baselines;
 mod budgets;
 mod coding_agents;
@@ -8,6 +9,7 @@ mod command_agent;
 mod faults;
 mod gate;
 mod judge;
+mod plan;
 mod protocols;
 mod reports;
 mod sandboxes;

@@ -78,7 +78,11 @@ fn a_journal_is_believed_only_as_far_as_it_is_whole() {
     project.run(&Server::saying("good"), "--concurrency 1 --out r").exits(0);
     let journal = project.read("r/trials.jsonl");
     let lines: Vec<&str> = journal.split_inclusive('\n').collect();
-    assert_eq!(lines.len(), 22, "an opening, each trial's start and end, and a close");
+    assert_eq!(
+        lines.len(),
+        23,
+        "an opening, each trial's start and end, the case's end, and a close"
+    );
     let report = |text: String| project.write("r/trials.jsonl", &text).skillodds("report r");
 
     report(lines[..20].concat() + &lines[20][..40]).exits(3).says("0/9");

@@ -3,15 +3,26 @@
 use std::sync::Arc;
 
 use skillodds_stats::{Arms, Confidence, Count, Gate, exact_p};
-use skillodds_suites::values::{MOST_SAMPLES, Threshold, exact_percent};
-use skillodds_suites::{Case, Config, GateMode, Located, Problem};
+use skillodds_suites::values::{MOST_SAMPLES, Samples, Threshold, exact_percent};
+use skillodds_suites::{Case, Config, GateMode, Located, Location, Problem, Tuning};
 
 use super::{Findings, Request};
 use crate::summary::family_size;
 use crate::{Arm, NoteKind, Plan};
 
-const DEFAULT_SAMPLES: u32 = 10;
+pub(super) const DEFAULT_SAMPLES: u32 = 10;
 const DEFAULT_THRESHOLD: Threshold = Threshold::Rate(0.3);
+
+/// One case's settings, from wherever each came.
+#[derive(Clone)]
+pub(super) struct Choice {
+    pub(super) samples: Samples,
+    pub(super) threshold: Threshold,
+    pub(super) tuning: Tuning,
+    pub(super) wordings: u32,
+    /// Where the gate is written, if it is.
+    pub(super) place: Option<Location>,
+}
 
 pub(super) struct Gates<'a> {
     request: &'a Request,
@@ -25,7 +36,7 @@ impl<'a> Gates<'a> {
     }
 
     /// A flag wins, then the case, its suite, the project and the default.
-    pub(super) fn of(&self, case: &Case, findings: &mut Findings) -> (u32, Threshold) {
+    pub(super) fn of(&self, case: &Case, findings: &mut Findings) -> Choice {
         let written = case.settings.or(&self.config.settings);
         if let (Some(flag), Some(own)) = (self.request.threshold, &written.threshold)
             && flag.is_looser_than(own.value)
@@ -40,25 +51,35 @@ impl<'a> Gates<'a> {
         }
         let written_samples = written.samples.filter(|_| self.request.samples.is_none());
         let written_threshold = written.threshold.filter(|_| self.request.threshold.is_none());
-        let threshold = self
-            .request
-            .threshold
-            .or(written_threshold.as_ref().map(|t| t.value))
-            .unwrap_or(DEFAULT_THRESHOLD);
+        let chosen = self.request.threshold.or(written_threshold.as_ref().map(|t| t.value));
+        let threshold = chosen.unwrap_or(DEFAULT_THRESHOLD);
         let needed = self.clean_trials_needed(threshold);
         let wordings = u32::try_from(case.prompts.len()).unwrap_or(u32::MAX);
-        let enough = needed.unwrap_or(0).max(wordings).max(DEFAULT_SAMPLES);
-        let samples =
-            self.request.samples.or(written_samples.as_ref().map(|s| s.value)).unwrap_or(enough);
-        if self.request.no_gate {
-            return (samples, threshold);
-        }
+        let default = match chosen {
+            Some(_) if !self.request.no_gate => Samples::Auto,
+            _ => Samples::Fixed(needed.unwrap_or(0).max(wordings).max(DEFAULT_SAMPLES)),
+        };
+        let choice = Choice {
+            samples: self
+                .request
+                .samples
+                .or(written_samples.as_ref().map(|s| s.value))
+                .unwrap_or(default),
+            threshold,
+            tuning: self.request.tuning.or(written.tuning),
+            wordings,
+            place: written_threshold.map(|t| t.location).or(written_samples.map(|s| s.location)),
+        };
+        let samples = match choice.samples {
+            Samples::Fixed(_) if self.request.no_gate => return choice,
+            Samples::Fixed(samples) => samples,
+            Samples::Auto => choice.tuning.max_samples.unwrap_or(MOST_SAMPLES),
+        };
 
-        let place = written_threshold.map(|t| t.location).or(written_samples.map(|s| s.location));
         let mut refuse = |message: String, help: String| {
             findings
                 .problems
-                .push(Problem { location: place.clone(), ..Problem::error(message, help) });
+                .push(Problem { location: choice.place.clone(), ..Problem::error(message, help) });
         };
         match (threshold.rate(), needed) {
             (Some(rate), _) if rate >= 1.0 => refuse(
@@ -89,17 +110,15 @@ impl<'a> Gates<'a> {
             let help = format!("use {wordings} samples or more, so that each prompt is tried");
             findings.problems.push(Problem::error(message, help).at(&case.location));
         }
-        (samples, threshold)
+        if choice.samples == Samples::Auto {
+            findings.problems.extend(choice.mistake());
+        }
+        choice
     }
 
     /// Refuses the cases with no threshold that nothing else can fail either.
-    pub(super) fn check_can_fail(
-        &self,
-        plan: &Plan,
-        cases: &[&Arc<Case>],
-        findings: &mut Findings,
-    ) {
-        let alpha = self.confidence.map_or(0.0, Confidence::alpha) / family_size(plan) as f64;
+    pub(super) fn check_can_fail(&self, plan: &Plan, cases: &[Arc<Case>], findings: &mut Findings) {
+        let alpha = self.confidence.map_or(0.0, Confidence::alpha) / family_size(plan);
         let can_regress = |samples: u32| {
             let clean = Count::default().plus_clean(samples);
             exact_p(Arms { baseline: clean, candidate: Count::default().plus_violations(samples) })
@@ -119,7 +138,10 @@ impl<'a> Gates<'a> {
                     "this case can never fail: it has no threshold, no baseline and no critical check",
                     "give it a threshold or a `--baseline` that has the skill, or measure with `--no-gate`",
                 )
-            } else if planned.samples < 64 && planned.samples < fewest() {
+            } else if plan
+                .rule_of(planned)
+                .map_or(planned.samples < fewest(), |rule| rule.odds([0.0, 1.0]).regressed == 0.0)
+            {
                 Problem::error(
                     format!(
                         "this case can never fail: {} samples cannot show any regression",

@@ -4,13 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 use skillodds_stats::{Confidence, Gate};
-use skillodds_suites::values::{Threshold, exact_percent};
+use skillodds_suites::values::{Samples, exact_percent};
 use skillodds_suites::{
     CONFIG_FILE, Case, Config, GateMode, Located, Problem, Project, Suite, SuiteLoader, excerpt,
     is_suite_file, relative_path,
 };
 
-use super::gates::Gates;
+use super::gates::{Choice, Gates};
+use super::rules::Rules;
 use super::{DEFAULT_CONFIDENCE, DEFAULT_MAX_ERRORS, Findings, Request};
 use crate::git::{Commit, CommitFiles, Repository};
 use crate::{NoteKind, WATCHED_RATE, Weakening};
@@ -69,7 +70,7 @@ pub(super) fn since(
                 let gates = (written_gate(&old_config, old), written_gate(config, new));
                 [
                     of_subject(old_suite, suite),
-                    of_gate(gates.0, gates.1),
+                    of_gate(&gates.0, &gates.1),
                     of_checks(old, new),
                     of_situation(old, new),
                 ]
@@ -163,36 +164,43 @@ fn of_subject(old: &Suite, new: &Suite) -> Vec<String> {
     changes
 }
 
-fn written_gate(config: &Config, case: &Case) -> (u32, Threshold) {
+fn written_gate(config: &Config, case: &Case) -> Choice {
     let confidence = config.confidence.unwrap_or(DEFAULT_CONFIDENCE);
     Gates::new(&Request::default(), config, confidence).of(case, &mut Findings::default())
 }
 
-fn of_gate(
-    (old_samples, old_threshold): (u32, Threshold),
-    (samples, threshold): (u32, Threshold),
-) -> Vec<String> {
+fn of_gate(old: &Choice, new: &Choice) -> Vec<String> {
     let mut changes = Vec::new();
-    if threshold.is_looser_than(old_threshold) {
-        changes.push(format!("the threshold was raised from {old_threshold} to {threshold}"));
+    if new.threshold.is_looser_than(old.threshold) {
+        changes
+            .push(format!("the threshold was raised from {} to {}", old.threshold, new.threshold));
     }
     // More samples at one threshold allow more violations, which can let a bad rate through.
-    let catches = |samples, threshold: Threshold| {
-        let gate =
-            Gate { threshold: threshold.rate()?, confidence: Confidence::new(DEFAULT_CONFIDENCE)? };
-        gate.chance_to_fail(samples, WATCHED_RATE)
+    let catches = |choice: &Choice| {
+        let gate = Gate {
+            threshold: choice.threshold.rate()?,
+            confidence: Confidence::new(DEFAULT_CONFIDENCE)?,
+        };
+        let mut rules = Rules::new(gate.confidence, 1, 1);
+        match rules.sampling(choice, false, &mut Findings::default()) {
+            (_, Some(rule)) => Some(rules.rules[rule].odds([WATCHED_RATE; 2]).fails()),
+            (samples, None) => gate.chance_to_fail(samples, WATCHED_RATE),
+        }
     };
-    if samples < old_samples {
-        changes.push(format!("samples were lowered from {old_samples} to {samples}"));
-    } else if let Some((was, is)) =
-        catches(old_samples, old_threshold).zip(catches(samples, threshold))
-        && samples > old_samples
-        && is < was - 0.05
+    let (was, is) = (old.samples, new.samples);
+    if matches!((was, is), (Samples::Fixed(was), Samples::Fixed(is)) if is < was) {
+        changes.push(format!("samples were lowered from {was} to {is}"));
+    } else if was != is
+        && let Some((before, now)) = catches(old).zip(catches(new))
+        && now < before - 0.05
     {
         changes.push(format!(
-            "samples were raised from {old_samples} to {samples}, which allows more violations: a {} rate is caught in {:.0}% of runs, down from {:.0}%",
-            exact_percent(WATCHED_RATE), is * 100.0, was * 100.0,
+            "samples went from {was} to {is}, which allows more violations: a {} rate is caught in {:.0}% of runs, down from {:.0}%",
+            exact_percent(WATCHED_RATE), now * 100.0, before * 100.0,
         ));
+    }
+    if is == Samples::Auto && old.tuning != new.tuning {
+        changes.push("the settings of `auto` changed".to_owned());
     }
     changes
 }

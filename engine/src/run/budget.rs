@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use skillodds_suites::Outcome;
 use tokio::time::Instant;
 
 use super::queue::Lane;
@@ -19,6 +18,8 @@ pub(super) struct Ledger {
     seen: HashMap<Lane, Seen>,
     /// The dearest valid trial of any lane.
     dearest: Option<Amount>,
+    /// The sum of the valid trials, and their number.
+    measured: (Amount, f64),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -57,6 +58,7 @@ impl Ledger {
             in_flight: HashMap::new(),
             seen: HashMap::new(),
             dearest: None,
+            measured: Default::default(),
         }
     }
 
@@ -89,10 +91,7 @@ impl Ledger {
         {
             return Err(cap);
         }
-        let held = |sum: Amount, (&lane, &trials): (&Lane, &u32)| {
-            sum.plus(self.estimate(lane), trials.into())
-        };
-        let committed = self.in_flight.iter().fold(self.spent, held);
+        let committed = self.committed();
         if self.budget.cost_usd.is_some_and(|most| committed.dollars >= most * (1.0 - 1e-9)) {
             return Err(Cap::Cost);
         }
@@ -100,6 +99,30 @@ impl Ledger {
             return Err(Cap::Tokens);
         }
         Ok(())
+    }
+
+    /// What is spent, and held back for the trials in flight.
+    fn committed(&self) -> Amount {
+        let held = |sum: Amount, (&lane, &trials): (&Lane, &u32)| {
+            sum.plus(self.estimate(lane), trials.into())
+        };
+        self.in_flight.iter().fold(self.spent, held)
+    }
+
+    /// About how many more trials can be started.
+    pub(super) fn room(&self) -> f64 {
+        let Budget { cost_usd, tokens, trials, .. } = self.budget;
+        let (typical, measured) = self.measured;
+        let left = |most: f64, of: fn(Amount) -> f64| {
+            ((most - of(self.committed())) * measured / of(typical)).ceil()
+        };
+        let rooms = [
+            trials.map(|most| most.saturating_sub(self.started) as f64),
+            cost_usd.map(|most| left(most, |amount| amount.dollars)),
+            tokens.map(|most| left(most as f64, |amount| amount.tokens)),
+        ];
+        // Before anything is measured these are not numbers, and `min` passes over them.
+        rooms.into_iter().flatten().fold(f64::INFINITY, f64::min)
     }
 
     /// Returns the trial's number, from 1.
@@ -127,8 +150,7 @@ impl Ledger {
         let charged = if spend.unanswered > 0 { known.max(self.estimate(lane)) } else { known };
         self.spent = self.spent.plus(charged, 1.0);
         // A trial that broke off says nothing of what a whole one takes.
-        let is_valid = matches!(outcome, Outcome::Pass | Outcome::Violation { .. });
-        if is_valid && trace.ending.is_agents_own() && trace.turns > 0 {
+        if outcome.is_valid() && trace.ending.is_agents_own() && trace.turns > 0 {
             let seen = self
                 .seen
                 .entry(lane)
@@ -137,6 +159,7 @@ impl Ledger {
                 dearest: seen.dearest.max(known),
                 quickest_seconds: seen.quickest_seconds.min(trace.seconds),
             };
+            self.measured = (self.measured.0.plus(known, 1.0), self.measured.1 + 1.0);
             self.dearest = Some(self.dearest.unwrap_or_default().max(known));
         }
         let is_blind = (self.budget.cost_usd.is_some() && spend.cost_usd.is_none())

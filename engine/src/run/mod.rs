@@ -1,5 +1,6 @@
 //! The scheduler. One task owns the run's state; trials only hand it their results.
 
+mod adaptive;
 mod budget;
 mod draws;
 mod queue;
@@ -15,10 +16,10 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::store::Journal;
-use crate::{Cap, FORMAT, Prepared, Record, RunFolder, Stop, StoreError, Trial, TrialEnd};
+use crate::{Arm, Cap, FORMAT, Prepared, Record, RunFolder, Stop, StoreError, Trial, TrialEnd};
 use budget::Ledger;
 use draws::Draws;
-use queue::Queue;
+use queue::{Lane, Queue};
 
 /// The first lets the trials in flight finish, since they are paid for. The second cancels them.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +45,7 @@ pub async fn execute(
         tasks: JoinSet::new(),
         in_flight: HashMap::new(),
         cancel: CancellationToken::new(),
+        lanes: HashMap::new(),
         stop: None,
     };
     let started = Instant::now();
@@ -93,12 +95,14 @@ struct Run<'a> {
     prepared: &'a Prepared,
     journal: Journal,
     observe: &'a mut dyn FnMut(&Record),
-    queue: Queue,
+    queue: Queue<'a>,
     ledger: Ledger,
     draws: Draws,
     tasks: JoinSet<(Outcome, Trace)>,
     in_flight: HashMap<task::Id, Trial>,
     cancel: CancellationToken,
+    /// Each cancels its lane's trials once a decision has made them useless.
+    lanes: HashMap<Lane, CancellationToken>,
     /// Once set, no trial starts.
     stop: Option<Stop>,
 }
@@ -113,7 +117,7 @@ impl Run<'_> {
     fn fill_free_slots(&mut self) -> Result<(), StoreError> {
         let plan = &self.prepared.plan;
         while self.stop.is_none() && self.tasks.len() < plan.concurrency as usize {
-            let slot = match self.queue.take(|lane| self.ledger.admits(lane)) {
+            let slot = match self.queue.take(self.ledger.room(), |lane| self.ledger.admits(lane)) {
                 Ok(Some(slot)) => slot,
                 // A trial in flight may yet cost less than is held back for it.
                 Err(cap) if self.tasks.is_empty() => {
@@ -136,7 +140,9 @@ impl Run<'_> {
             };
             self.record(&Record::Start(trial.clone()))?;
 
-            let (sampler, cancel) = (self.prepared.lanes[case][&arm].clone(), self.cancel.clone());
+            let sampler = self.prepared.lanes[case][&arm].clone();
+            let cancel =
+                self.lanes.entry(slot.lane).or_insert_with(|| self.cancel.child_token()).clone();
             let task = self.tasks.spawn(async move { sampler.run(draw, &cancel).await });
             self.in_flight.insert(task.id(), trial);
         }
@@ -156,7 +162,16 @@ impl Run<'_> {
         let record = Record::End(Box::new(TrialEnd { trial, outcome, trace }));
         self.record(&record)?;
         let Record::End(end) = record else { return Ok(()) };
+        let case = end.trial.case;
+        let was_open = self.queue.wants((case, Arm::Candidate));
         self.queue.settle(&end);
+        for lane in Arm::BOTH.map(|arm| (case, arm)).iter().filter(|&&lane| !self.queue.wants(lane))
+        {
+            self.lanes.remove(lane).inspect(|useless| useless.cancel());
+        }
+        if was_open && !self.queue.wants((case, Arm::Candidate)) {
+            self.record(&Record::Settled { case })?;
+        }
         if let Some(fault) = end.trace.fatal_fault() {
             self.abort(Stop::Fatal { message: fault.message.clone() });
         }

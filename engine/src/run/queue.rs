@@ -1,11 +1,17 @@
-//! Which trial starts next. Only counters are kept, so memory does not grow with the samples.
+//! Which trial starts next. Memory grows with the trials in flight, and not with the samples.
 
 use std::collections::{BTreeSet, VecDeque};
 
 use skillodds_suites::Outcome;
 
+use super::adaptive::Adaptive;
 use crate::plan::ErrorRule;
-use crate::{Arm, Cap, Plan, TrialEnd};
+use crate::{Arm, Cap, CasePlan, Plan, TrialEnd};
+
+/// A trial this likely to be needed starts in its case's turn.
+const SURE: f64 = 0.95;
+/// One this likely starts when a worker would otherwise stand idle.
+const LIKELY: f64 = 0.5;
 
 /// A case, by its position in the plan, in one arm.
 pub(super) type Lane = (usize, Arm);
@@ -17,114 +23,200 @@ pub(super) struct Slot {
     pub(super) attempt: u32,
 }
 
-/// Cases go one after another, so that a run cut short has whole cases to show for its money.
-/// Within a case the arms alternate, so that a provider's slow drift touches both alike.
-pub(super) struct Queue {
-    cases: Vec<CaseQueue>,
-    /// The cases that have a trial to start.
-    waiting: BTreeSet<usize>,
+/// The case that is nearest its end goes first, so that a run cut short has the most whole cases to
+/// show for its money.
+pub(super) struct Queue<'a> {
+    cases: Vec<CaseQueue<'a>>,
+    /// The cases that still want trials, by how many they have yet to start.
+    open: BTreeSet<(u64, usize)>,
     error_rule: ErrorRule,
 }
 
-struct CaseQueue {
-    arms: Vec<Arm>,
-    planned: u64,
-    issued: u64,
+struct CaseQueue<'a> {
+    position: usize,
+    plan: &'a CasePlan,
+    sampling: Sampling<'a>,
     /// Samples that ended in an error, to be drawn again with the same wording.
     replacements: VecDeque<Slot>,
-    valid: u64,
     /// By arm, since a sound baseline must not dilute the candidate's errors.
     errors: [u64; 2],
     errors_in_a_row: u64,
     abandoned: bool,
 }
 
-impl Queue {
-    pub(super) fn new(plan: &Plan) -> Self {
-        let cases = plan.cases.iter().map(|case| CaseQueue {
-            arms: case.versions.keys().copied().collect(),
-            planned: case.trials(),
-            issued: 0,
+enum Sampling<'a> {
+    Fixed {
+        issued: u64,
+        valid: u64,
+    },
+    Auto(Box<Adaptive<'a>>),
+    /// A critical check has failed the case, which leaves its rule nothing to decide.
+    Moot,
+}
+
+impl<'a> Queue<'a> {
+    pub(super) fn new(plan: &'a Plan) -> Self {
+        let case = |(position, case): (usize, &'a CasePlan)| CaseQueue {
+            position,
+            plan: case,
+            sampling: plan.rule_of(case).map_or(Sampling::Fixed { issued: 0, valid: 0 }, |rule| {
+                Sampling::Auto(Adaptive::new(rule, plan.concurrency).into())
+            }),
             replacements: VecDeque::new(),
-            valid: 0,
             errors: [0; 2],
             errors_in_a_row: 0,
             abandoned: false,
-        });
-        let waiting = (0..plan.cases.len()).collect();
-        Self { cases: cases.collect(), waiting, error_rule: ErrorRule { share: plan.max_errors } }
+        };
+        let cases: Vec<CaseQueue> = plan.cases.iter().enumerate().map(case).collect();
+        Self {
+            open: cases.iter().map(CaseQueue::rank).collect(),
+            cases,
+            error_rule: ErrorRule { share: plan.max_errors },
+        }
     }
 
-    /// `Err` when trials are waiting and the budget admits none of them.
+    /// `room` is about how many more trials the budget allows. `Err` when trials are waiting and it
+    /// admits none of them.
     pub(super) fn take(
         &mut self,
+        room: f64,
         admits: impl Fn(Lane) -> Result<(), Cap>,
     ) -> Result<Option<Slot>, Cap> {
-        let mut refusal = None;
-        let mut offers = self.waiting.iter().filter_map(|&case| self.cases[case].peek(case));
-        let Some(slot) =
-            offers.find(|slot| admits(slot.lane).map_err(|cap| refusal = Some(cap)).is_ok())
-        else {
-            return refusal.map_or(Ok(None), Err);
-        };
-        let case = &mut self.cases[slot.lane.0];
-        if case.replacements.pop_front().is_none() {
-            case.issued += 1;
+        let (mut best, mut refusal, mut claimed) = (None::<(f64, Slot)>, None, 0);
+        for &(unstarted, case) in &self.open {
+            // Money that the cases ahead will need goes neither to another case nor to a guess.
+            if claimed > 0 && (claimed + unstarted) as f64 > room {
+                best = None;
+                break;
+            }
+            claimed += unstarted;
+            let Some((chance, slot)) = self.cases[case].offer() else { continue };
+            if admits(slot.lane).map_err(|cap| refusal = Some(cap)).is_ok()
+                && best.is_none_or(|(best, _)| chance > best)
+            {
+                best = Some((chance, slot));
+                if chance >= SURE {
+                    break;
+                }
+            }
         }
-        self.update_waiting(slot.lane.0);
+        let Some((_, slot)) = best else { return refusal.map_or(Ok(None), Err) };
+        self.change(slot.lane.0, |case| case.start(slot));
         Ok(Some(slot))
     }
 
-    pub(super) fn settle(&mut self, TrialEnd { trial, outcome, .. }: &TrialEnd) {
-        let case = &mut self.cases[trial.case];
+    pub(super) fn settle(&mut self, end: &TrialEnd) {
+        let error_rule = self.error_rule;
+        self.change(end.trial.case, |case| case.settle(end, error_rule));
+    }
+
+    /// Whether a trial of this lane could still count.
+    pub(super) fn wants(&self, (case, arm): Lane) -> bool {
+        self.cases[case].wants(arm)
+    }
+
+    /// Whether every case has all the trials that it needs.
+    pub(super) fn is_done(&self) -> bool {
+        self.cases.iter().all(|case| !case.wants(Arm::Candidate))
+    }
+
+    fn change(&mut self, case: usize, change: impl FnOnce(&mut CaseQueue)) {
+        let case = &mut self.cases[case];
+        self.open.remove(&case.rank());
+        change(case);
+        if case.wants(Arm::Candidate) && !case.abandoned {
+            self.open.insert(case.rank());
+        }
+    }
+}
+
+impl CaseQueue<'_> {
+    fn rank(&self) -> (u64, usize) {
+        let unstarted = match &self.sampling {
+            Sampling::Fixed { issued, .. } => self.plan.trials() - issued,
+            Sampling::Auto(adaptive) => adaptive.unstarted(),
+            Sampling::Moot => 0,
+        };
+        (unstarted + self.replacements.len() as u64, self.position)
+    }
+
+    fn wants(&self, arm: Arm) -> bool {
+        match &self.sampling {
+            Sampling::Fixed { valid, .. } => *valid < self.plan.trials(),
+            Sampling::Auto(adaptive) => adaptive.wants(arm),
+            Sampling::Moot => false,
+        }
+    }
+
+    /// Its next trial, and the chance that it will be needed.
+    fn offer(&self) -> Option<(f64, Slot)> {
+        let fresh = |arm, sample| Slot { lane: (self.position, arm), sample, attempt: 0 };
+        match &self.sampling {
+            Sampling::Fixed { issued, .. } => {
+                // The arms alternate, and take turns at going first, so that drift touches both alike.
+                let arms = self.plan.versions.len() as u64;
+                let (sample, is_left) = (issued / arms, *issued < self.plan.trials());
+                let next = is_left
+                    .then(|| fresh(Arm::BOTH[((issued + sample) % arms) as usize], sample as u32));
+                self.replacements.front().copied().or(next).map(|slot| (1.0, slot))
+            }
+            Sampling::Auto(adaptive) => {
+                let slots = self
+                    .replacements
+                    .iter()
+                    .copied()
+                    .chain(Arm::BOTH.map(|arm| fresh(arm, adaptive.fresh(arm))));
+                let offers =
+                    slots.map(|slot| (adaptive.chance_needed(slot.lane.1, slot.sample), slot));
+                let earliest_first = |a: &(f64, Slot), b: &(f64, Slot)| {
+                    a.0.min(SURE).total_cmp(&b.0.min(SURE)).then(b.1.sample.cmp(&a.1.sample))
+                };
+                offers.filter(|&(chance, _)| chance >= LIKELY).max_by(earliest_first)
+            }
+            Sampling::Moot => None,
+        }
+    }
+
+    fn start(&mut self, Slot { lane, sample, attempt }: Slot) {
+        match &mut self.sampling {
+            _ if attempt > 0 => {
+                self.replacements.retain(|waiting| (waiting.lane, waiting.sample) != (lane, sample))
+            }
+            Sampling::Fixed { issued, .. } => *issued += 1,
+            Sampling::Auto(adaptive) => adaptive.start_fresh(lane.1),
+            Sampling::Moot => {}
+        }
+    }
+
+    fn settle(&mut self, TrialEnd { trial, outcome, .. }: &TrialEnd, error_rule: ErrorRule) {
         match outcome {
             Outcome::Pass | Outcome::Violation { .. } => {
-                case.valid += 1;
-                case.errors_in_a_row = 0;
+                self.errors_in_a_row = 0;
+                match &mut self.sampling {
+                    Sampling::Fixed { valid, .. } => *valid += 1,
+                    _ if trial.arm == Arm::Candidate && outcome.is_critical() => {
+                        self.sampling = Sampling::Moot
+                    }
+                    Sampling::Auto(adaptive) => {
+                        adaptive.record(trial.arm, trial.sample, *outcome != Outcome::Pass)
+                    }
+                    Sampling::Moot => {}
+                }
             }
-            Outcome::Error { .. } => {
-                case.errors[trial.arm as usize] += 1;
-                case.errors_in_a_row += 1;
+            Outcome::Error { .. } if self.wants(trial.arm) => {
+                let errors = &mut self.errors[trial.arm as usize];
+                (*errors, self.errors_in_a_row) = (*errors + 1, self.errors_in_a_row + 1);
                 // Measured against the full sample, so the case is dropped only when it is lost.
-                case.abandoned |= self.error_rule.is_broken(
-                    case.errors[trial.arm as usize],
-                    case.planned / case.arms.len() as u64,
-                ) || self.error_rule.is_outage(case.errors_in_a_row);
+                self.abandoned |= error_rule.is_broken(*errors, self.plan.samples.into())
+                    || error_rule.is_outage(self.errors_in_a_row);
                 let lane = (trial.case, trial.arm);
-                case.replacements.push_back(Slot {
+                self.replacements.push_back(Slot {
                     lane,
                     sample: trial.sample,
                     attempt: trial.attempt + 1,
                 });
             }
-            Outcome::Cancelled => {}
+            Outcome::Error { .. } | Outcome::Cancelled => {}
         }
-        self.update_waiting(trial.case);
-    }
-
-    /// Whether every case has its full sample.
-    pub(super) fn is_done(&self) -> bool {
-        self.cases.iter().all(|case| case.valid == case.planned)
-    }
-
-    fn update_waiting(&mut self, case: usize) {
-        if self.cases[case].peek(case).is_some() {
-            self.waiting.insert(case);
-        } else {
-            self.waiting.remove(&case);
-        }
-    }
-}
-
-impl CaseQueue {
-    fn peek(&self, case: usize) -> Option<Slot> {
-        let fresh = (self.issued < self.planned).then(|| {
-            let arms = self.arms.len() as u64;
-            let sample = self.issued / arms;
-            // The arms take turns at going first.
-            let arm = self.arms[((self.issued + sample) % arms) as usize];
-            Slot { lane: (case, arm), sample: sample as u32, attempt: 0 }
-        });
-        self.replacements.front().copied().or(fresh).filter(|_| !self.abandoned)
     }
 }

@@ -27,6 +27,10 @@ pub enum Record {
     },
     Start(Trial),
     End(Box<TrialEnd>),
+    /// The case needs no more trials. This only marks the moment: no verdict is read from it.
+    Settled {
+        case: usize,
+    },
     /// The invocation ends. A journal without this is of a run that was killed, or is still going.
     Close {
         seconds: f64,
@@ -151,7 +155,7 @@ fn fits(record: &Record, plan: &Plan) -> bool {
         Record::Start(trial) => trial,
         Record::End(end) => &end.trial,
         Record::Script { script, .. } => return *script < plan.scripts.len(),
-        Record::Open { .. } | Record::Close { .. } => return true,
+        Record::Open { .. } | Record::Settled { .. } | Record::Close { .. } => return true,
     };
     let case = plan.cases.get(trial.case).filter(|_| trial.id.starts_with(&plan.id));
     case.is_some_and(|case| {

@@ -140,6 +140,15 @@ impl RunFolder {
         Self::open(&home.join(LATEST).canonicalize().map_err(|_| StoreError::NoRun(home))?)
     }
 
+    /// The folders of the project's runs, the newest first.
+    pub(crate) fn all(project_root: &Path) -> Vec<PathBuf> {
+        let entries =
+            project_root.join(HOME).join("runs").read_dir().into_iter().flatten().flatten();
+        let mut folders: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+        folders.sort_by(|a, b| b.cmp(a));
+        folders
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

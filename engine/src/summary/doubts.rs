@@ -1,6 +1,7 @@
-//! What the journal shows about the provider, where that bears on the rates.
+//! What else the journal shows that bears on the rates.
 
 use super::tally::Tally;
+use super::{CaseSummary, Verdict};
 use crate::{Note, NoteKind, Plan};
 
 pub(super) fn about_the_provider(plan: &Plan, tally: &Tally) -> Vec<Note> {
@@ -43,4 +44,13 @@ pub(super) fn about_the_provider(plan: &Plan, tally: &Tally) -> Vec<Note> {
         notes.push(Note::new(NoteKind::NoToolCalled, message));
     }
     notes
+}
+
+pub(super) fn about_the_surplus(case: &CaseSummary) -> Option<Note> {
+    let trial = case.surplus.example.as_ref().filter(|_| case.verdict != Verdict::Fail)?;
+    let message = format!(
+        "\"{}\" also broke its rules in {} of the trials that were started ahead and not used, such as {trial}.",
+        case.name, case.surplus.violations
+    );
+    Some(Note::new(NoteKind::SurplusViolations, message))
 }

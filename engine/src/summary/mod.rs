@@ -1,9 +1,11 @@
 //! What a run showed. This is `report.json`, a stored format.
 
+mod assess;
 mod build;
 mod doubts;
 mod tally;
 mod verdict;
+mod walks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -71,6 +73,8 @@ pub enum Reason {
 pub struct Spent {
     /// Every trial that was started.
     pub trials: u64,
+    /// Those that the verdict rests on: not errors, and not what a stopping rule had no need of.
+    pub trials_used: u64,
     pub tokens: Option<u64>,
     pub cost_usd: Option<f64>,
     pub usage: Option<Usage>,
@@ -98,19 +102,52 @@ pub struct CaseSummary {
     pub verdict: Verdict,
     pub reasons: Vec<Reason>,
     pub gate: GateMode,
+    /// Whether a stopping rule chose the number of trials. `samples` is then the most that it could use.
+    pub auto: bool,
     pub samples: u32,
     pub threshold: Threshold,
     pub candidate: ArmSummary,
+    /// `None` also when a stopping rule had no need of it.
     pub baseline: Option<ArmSummary>,
     pub comparison: Option<Comparison>,
+    pub surplus: Surplus,
+    pub pass_k: PassK,
     pub checks: Vec<CheckSummary>,
     pub wordings: Vec<WordingSummary>,
     /// The commonest first.
     pub errors: Vec<ErrorSummary>,
-    /// How often the threshold alone fails a skill that violates at [`WATCHED_RATE`].
+    /// How often this gate fails a skill that violates at [`WATCHED_RATE`].
     pub catches_15_percent: Option<f64>,
     /// For a case not shown safe, the samples that would pass if its rate held.
     pub samples_to_pass: Option<u32>,
+    /// For such a case, what `auto` would do at the rate seen.
+    pub with_auto: Option<WithAuto>,
+}
+
+/// Valid trials that were started in case the rule needed them, and that it did not use.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Surplus {
+    pub trials: u32,
+    /// The candidate's, and one of them.
+    pub violations: u32,
+    pub example: Option<String>,
+}
+
+/// The chance that `k` uses in a row are all clean.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct PassK {
+    pub k: u32,
+    /// Unbiased. `None` where the trials allow no such estimate.
+    pub estimate: Option<f64>,
+    pub lower: Option<f64>,
+    pub upper: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct WithAuto {
+    /// The candidate's, on average.
+    pub trials: f64,
+    pub passes: f64,
 }
 
 /// The three figures are `None` without a valid trial.

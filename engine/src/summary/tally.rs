@@ -1,12 +1,12 @@
-//! Counts a journal in one pass.
+//! Counts a journal, without holding it in memory.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use skillodds_sampler::ScriptOutcome;
-use skillodds_stats::Count;
+use skillodds_stats::{Count, Walk};
 use skillodds_suites::{Breach, Event, Outcome, Spend};
 
-use super::{ErrorSummary, Example};
+use super::{ErrorSummary, Example, Surplus, walks};
 use crate::{Arm, Record, RunFolder, Stop, StoreError, Trial, TrialEnd};
 
 /// Error messages and model names come from a server, which could vary them without end.
@@ -33,6 +33,9 @@ pub(super) struct CaseTally {
     pub(super) candidate: ArmTally,
     pub(super) baseline: ArmTally,
     pub(super) errors: Vec<ErrorSummary>,
+    /// Under a stopping rule, only the trials that it used are counted in the arms.
+    pub(super) walk: Option<Walk>,
+    pub(super) surplus: Surplus,
 }
 
 #[derive(Default)]
@@ -55,12 +58,16 @@ pub(super) struct BreachTally {
 
 impl Tally {
     pub(super) fn of(folder: &RunFolder) -> Result<Self, StoreError> {
-        let cases = folder.plan().cases.iter().map(|_| CaseTally::default()).collect();
+        let cases = walks::of(folder)?
+            .into_iter()
+            .map(|walk| CaseTally { walk, ..CaseTally::default() })
+            .collect();
         let mut tally = Self { cases, stop: Some(Stop::Unclosed), ..Self::default() };
         folder.read(|record| {
             match record {
                 Record::Open { .. } => tally.stop = Some(Stop::Unclosed),
                 Record::Script { script, outcome } => drop(tally.scripts.insert(script, outcome)),
+                Record::Settled { .. } => {}
                 Record::Start(_) => tally.started += 1,
                 Record::End(end) => tally.add(*end)?,
                 Record::Close { seconds, stop } => {
@@ -84,9 +91,22 @@ impl Tally {
             }
         }
         let case = &mut self.cases[trial.case];
+        // An error still counts while its sample is awaited.
+        let is_unused = |walk: &Walk| {
+            trial.sample >= trial.arm.of(walk.arms()).trials()
+                && (outcome.is_valid() || walk.decision().is_some())
+        };
+        if case.walk.as_ref().is_some_and(is_unused) {
+            let is_violation =
+                trial.arm == Arm::Candidate && matches!(outcome, Outcome::Violation { .. });
+            case.surplus.trials += u32::from(outcome.is_valid());
+            case.surplus.violations += u32::from(is_violation);
+            case.surplus.example = case.surplus.example.take().or(is_violation.then_some(trial.id));
+            return Ok(());
+        }
         let arm =
             if trial.arm == Arm::Candidate { &mut case.candidate } else { &mut case.baseline };
-        if matches!(outcome, Outcome::Pass | Outcome::Violation { .. }) {
+        if outcome.is_valid() {
             let mut events = trace.events.iter();
             arm.skill_loaded +=
                 u32::from(events.clone().any(|event| matches!(event, Event::SkillLoaded { .. })));

@@ -1,6 +1,6 @@
 //! Which failures the counts prove.
 //!
-//! Samples that are missing are counted in the skill's favour: clean for the candidate, violating
+//! With a fixed sample, those that are missing are counted in the skill's favour: clean for the candidate, violating
 //! for the baseline. A failure found that way is certain, however the run would have ended.
 
 use std::collections::{HashMap, HashSet};
@@ -17,6 +17,7 @@ pub(super) struct Decisions {
     pub(super) suite: Option<SuiteComparison>,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Decision {
     pub(super) above_threshold: bool,
     /// `None` without a baseline.
@@ -30,15 +31,29 @@ impl Decision {
     }
 }
 
-fn is_in_suite_test(case: &CasePlan) -> bool {
-    case.has(Arm::Baseline) && case.gate == GateMode::Fail
+/// A baseline under a stopping rule is sampled only where the candidate slipped, so it is selected data.
+fn is_compared_in_full(case: &CasePlan) -> bool {
+    case.has(Arm::Baseline) && case.rule.is_none()
 }
 
-/// How many tests share the allowed rate of false alarms.
-pub(crate) fn family_size(plan: &Plan) -> usize {
-    let compared = plan.cases.iter().filter(|case| case.has(Arm::Baseline)).count();
-    let has_suite_test = plan.cases.iter().filter(|case| is_in_suite_test(case)).count() > 1;
-    compared + usize::from(has_suite_test)
+fn is_in_suite_test(case: &CasePlan) -> bool {
+    is_compared_in_full(case) && case.gate == GateMode::Fail
+}
+
+fn count(plan: &Plan, is_chosen: fn(&CasePlan) -> bool) -> f64 {
+    plan.cases.iter().filter(|case| is_chosen(case)).count() as f64
+}
+
+/// Each case under a rule has its own share of the false alarms. This is what is left for the rest.
+fn fixed_share(plan: &Plan) -> f64 {
+    count(plan, is_compared_in_full) / count(plan, |case| case.has(Arm::Baseline))
+}
+
+/// The most that a p-value of a fixed sample is multiplied by.
+pub(crate) fn family_size(plan: &Plan) -> f64 {
+    let has_suite_test = count(plan, is_in_suite_test) > 1.0;
+    ((count(plan, is_compared_in_full) + f64::from(u8::from(has_suite_test))) / fixed_share(plan))
+        .max(1.0)
 }
 
 /// Exact p-values, each worked out once: many cases have the same counts.
@@ -56,7 +71,7 @@ impl ExactTests {
     }
 }
 
-/// `counts` is in the order of the plan's cases.
+/// `counts` is in the order of the plan's cases. Those with a rule are decided by their walks instead.
 pub(super) fn decide(
     plan: &Plan,
     counts: &[Arms],
@@ -85,9 +100,10 @@ pub(super) fn decide(
     };
     let pooled = those(is_in_suite_test);
     let suite_p = (pooled.len() > 1).then(|| stratified_p(&pooled));
-    let mut family = tests.of(&those(|case| case.has(Arm::Baseline)));
+    let mut family = tests.of(&those(is_compared_in_full));
     family.extend(suite_p);
-    let mut adjusted = holm(&family).into_iter();
+    let share = fixed_share(plan);
+    let mut adjusted = holm(&family).into_iter().map(|p| (p / share).min(1.0));
 
     let is_significant = |p: f64| p <= confidence.alpha();
     let cases = plan
@@ -96,7 +112,7 @@ pub(super) fn decide(
         .zip(&at_best)
         .map(|(case, arms)| {
             let gate = case.threshold.rate().map(|threshold| Gate { threshold, confidence });
-            let adjusted_p = if case.has(Arm::Baseline) { adjusted.next() } else { None };
+            let adjusted_p = if is_compared_in_full(case) { adjusted.next() } else { None };
             Decision {
                 above_threshold: gate.is_some_and(|gate| !gate.passes(arms.candidate)),
                 adjusted_p,

@@ -1,5 +1,7 @@
 //! Reports for a person at a terminal or in a CI log.
 
+mod forecast;
+mod grid;
 mod page;
 mod problems;
 mod progress;
@@ -7,6 +9,7 @@ mod result;
 mod table;
 mod transcript;
 
+pub use forecast::forecast;
 pub use page::plain;
 pub use problems::problems;
 pub use progress::Progress;

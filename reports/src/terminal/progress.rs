@@ -5,11 +5,13 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use skillodds_engine::{Arm, Plan, Record};
+use skillodds_engine::{Arm, Forecast, Plan, Record, WATCHED_RATE};
+use skillodds_suites::values::exact_percent;
 use skillodds_suites::{Outcome, Spend};
 
+use super::forecast::trials;
 use super::page::plain;
-use crate::figures::{agent, counted, dollars, grouped, sandbox};
+use crate::figures::{agent, chance, counted, dollars, grouped, sandbox};
 
 const MOST_ERRORS_ANNOUNCED: usize = 3;
 const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
@@ -17,7 +19,11 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub struct Progress {
     bar: ProgressBar,
+    /// How far the run is, of how far it has to go. Under a stopping rule these count cases, since
+    /// nobody knows the number of trials.
+    done: u64,
     planned: u64,
+    counts_cases: bool,
     valid: u64,
     violations: u64,
     /// `None` without a baseline.
@@ -33,9 +39,13 @@ impl Progress {
         let template = "{bar:20.cyan/dim} {pos}/{len} {elapsed} {wide_msg}";
         let style =
             ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let counts_cases = !plan.rules.is_empty();
+        let planned = if counts_cases { plan.cases.len() as u64 } else { plan.trials() };
         let progress = Self {
-            bar: ProgressBar::new(plan.trials()).with_style(style),
-            planned: plan.trials(),
+            bar: ProgressBar::new(planned).with_style(style),
+            done: 0,
+            planned,
+            counts_cases,
             valid: 0,
             violations: 0,
             baseline_violations: plan
@@ -49,13 +59,26 @@ impl Progress {
             last_line: (Instant::now(), 0),
         };
         if let Some(candidate) = &plan.agent {
-            let (trials, cases) =
-                (counted(plan.trials(), "trial"), counted(plan.cases.len(), "case"));
+            let total = Forecast::of(plan, &[WATCHED_RATE]).total;
+            let catches =
+                total.catches.first().filter(|catch| plan.gated && catch.chance > 0.0).map(
+                    |catch| {
+                        let least = if total.exact { "" } else { "at least " };
+                        format!(
+                            ". It catches a {} rate in {least}{} of runs.",
+                            exact_percent(catch.rate),
+                            chance(catch.chance)
+                        )
+                    },
+                );
             progress.say(&format!(
-                "Running {trials} of {cases} on {}{}, {} at a time",
+                "Running {} of {} on {}{}, {} at a time{}",
+                trials(&total),
+                counted(plan.cases.len(), "case"),
                 agent(candidate),
                 sandbox(plan.sandbox.as_ref()),
-                plan.concurrency
+                plan.concurrency,
+                catches.unwrap_or_default(),
             ));
             // The result repeats these, but now is when they can save money.
             plan.notes
@@ -74,6 +97,11 @@ impl Progress {
             Record::End(end) => {
                 self.spend += end.trace.total_spend();
                 self.count(&end.outcome, end.trial.arm);
+                self.done += u64::from(end.outcome.is_valid() && !self.counts_cases);
+                self.draw();
+            }
+            Record::Settled { .. } => {
+                self.done += u64::from(self.counts_cases);
                 self.draw();
             }
             Record::Close { .. } if self.bar.is_hidden() && self.valid + self.errors > 0 => {
@@ -120,23 +148,24 @@ impl Progress {
 
     fn draw(&mut self) {
         if !self.bar.is_hidden() {
-            self.bar.set_position(self.valid);
+            self.bar.set_position(self.done);
             self.bar.set_message(self.counts());
             return;
         }
-        let (when, valid_then) = self.last_line;
-        let is_another_tenth = (self.valid - valid_then) * 10 >= self.planned;
+        let (when, done_then) = self.last_line;
+        let is_another_tenth = (self.done - done_then) * 10 >= self.planned;
         let pause = if is_another_tenth { SHORTEST_PAUSE } else { LONGEST_PAUSE };
-        if self.valid < self.planned && when.elapsed() >= pause {
+        if self.done < self.planned && when.elapsed() >= pause {
             self.print_line();
         }
     }
 
     fn print_line(&mut self) {
-        self.last_line = (Instant::now(), self.valid);
+        self.last_line = (Instant::now(), self.done);
+        let unit = if self.counts_cases { "cases" } else { "trials" };
         self.say(&format!(
-            "{}/{} trials: {}",
-            grouped(self.valid),
+            "{}/{} {unit}: {}",
+            grouped(self.done),
             grouped(self.planned),
             self.counts()
         ));
@@ -146,6 +175,7 @@ impl Progress {
         let baseline =
             self.baseline_violations.map(|count| format!(" (baseline {})", grouped(count)));
         let parts = [
+            self.counts_cases.then(|| counted(self.valid, "trial")),
             Some(counted(self.violations, "violation") + &baseline.unwrap_or_default()),
             (self.errors > 0).then(|| counted(self.errors, "error")),
             self.spend.tokens().map(|tokens| counted(tokens, "token")),

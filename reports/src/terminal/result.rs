@@ -8,7 +8,7 @@ use skillodds_suites::shell::quote;
 use super::page::{BOLD, CYAN, DIM, GREEN, NORMAL, Page, RED, YELLOW};
 use super::table;
 use crate::advice;
-use crate::figures::{agent, counted, dollars, sandbox, seconds};
+use crate::figures::{agent, counted, dollars, grouped, sandbox, seconds};
 
 const MOST_CASES_EXPLAINED: usize = 10;
 const MOST_CHECKS: usize = 5;
@@ -188,9 +188,12 @@ fn spent(spent: &Spent) -> String {
         )
     });
     let time = spent.seconds.map(|time| format!(", {}", seconds(time)));
+    let used = (spent.trials_used < spent.trials)
+        .then(|| format!(" started and {} used", grouped(spent.trials_used)));
     format!(
-        "{}, {tokens}, {cost}{}{}.",
+        "{}{}, {tokens}, {cost}{}{}.",
         counted(spent.trials, "trial"),
+        used.unwrap_or_default(),
         judge.unwrap_or_default(),
         time.unwrap_or_default()
     )

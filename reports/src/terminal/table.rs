@@ -1,18 +1,14 @@
 //! The row of each case.
 
 use anstyle::Style;
-use console::{Alignment, measure_text_width, pad_str};
+
 use skillodds_engine::{ArmSummary, CaseSummary, Summary, Verdict};
 use skillodds_suites::GateMode;
 use skillodds_suites::values::exact_percent;
 
+use super::grid::Grid;
 use super::page::{BOLD, DIM, GREEN, NORMAL, Page, RED, YELLOW, plain};
 use crate::figures::{change, fraction, interval};
-
-const NAME_COLUMN: usize = 1;
-const WIDEST_NAME: usize = 60;
-const NARROWEST_NAME: usize = 20;
-const GAP: usize = 2;
 
 /// Whether it is shown, its title, and its cell for a case.
 type Column<'a> = (bool, &'a str, &'a dyn Fn(&CaseSummary) -> String);
@@ -61,25 +57,8 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
         .map(|case| columns.iter().map(|(.., cell)| cell(case)).collect())
         .collect();
 
-    let widest = |column: usize| {
-        rows.iter().chain([&titles]).map(|row| measure_text_width(&row[column])).max()
-    };
-    let mut widths: Vec<usize> = (0..titles.len()).filter_map(widest).collect();
-    let others = widths.iter().map(|width| width + GAP).sum::<usize>() - widths[NAME_COLUMN] - GAP;
-    let room = page.width().map_or(WIDEST_NAME, |width| {
-        width.saturating_sub(others).clamp(NARROWEST_NAME, WIDEST_NAME)
-    });
-    widths[NAME_COLUMN] = widths[NAME_COLUMN].min(room);
-    let lay_out = |row: &[String]| {
-        let pad = |(cell, &width): (&String, &usize)| {
-            let cut = (measure_text_width(cell) > width).then_some("…");
-            pad_str(cell, width, Alignment::Left, cut).into_owned() + &" ".repeat(GAP)
-        };
-        let mut cells = row.iter().zip(&widths).map(pad);
-        (cells.next().unwrap_or_default(), cells.collect::<String>().trim_end().to_owned())
-    };
-
-    let (first, rest) = lay_out(&titles);
+    let grid = Grid::new(rows.iter().chain([&titles]), 1, page.width());
+    let (first, rest) = grid.lay_out(&titles);
     page.line(&[(NORMAL, &first), (DIM, &rest)]);
     let has_several_suites = summary.cases.windows(2).any(|pair| pair[0].suite != pair[1].suite);
     let mut last_suite = None;
@@ -87,7 +66,7 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
         if has_several_suites && last_suite.replace(&case.suite) != Some(&case.suite) {
             page.line(&[(BOLD, &case.suite)]);
         }
-        let (first, rest) = lay_out(row);
+        let (first, rest) = grid.lay_out(row);
         page.line(&[(status(case, summary).0, &first), (NORMAL, &rest)]);
     }
 }

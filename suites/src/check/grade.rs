@@ -21,6 +21,17 @@ pub enum Outcome {
     Cancelled,
 }
 
+impl Outcome {
+    /// Whether it counts, for the skill or against it.
+    pub fn is_valid(&self) -> bool {
+        matches!(self, Self::Pass | Self::Violation { .. })
+    }
+
+    pub fn is_critical(&self) -> bool {
+        matches!(self, Self::Violation { breaches } if breaches.iter().any(|breach| breach.critical))
+    }
+}
+
 /// One rule that a trial broke.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Breach {

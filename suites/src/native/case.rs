@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::checks::CheckReader;
 use super::tools::Toolbox;
-use super::{episodes, settings, stand_ins, subject};
+use super::{SETTINGS_KEYS, episodes, settings, stand_ins, subject};
 use crate::files::read_source;
 use crate::yaml::{Fields, Node, Reader};
 use crate::{
@@ -32,8 +32,6 @@ pub(super) struct Inherited {
 
 impl Inherited {
     pub(super) const KEYS: &[&str] = &[
-        "samples",
-        "threshold",
         "gate",
         "loading",
         "tags",
@@ -82,7 +80,8 @@ pub(super) struct CaseReader<'a> {
 impl CaseReader<'_> {
     pub(super) fn read(&self, node: &Node) -> Option<Case> {
         let reader = self.reader;
-        let fields = reader.fields(node, "a case", &[OWN_KEYS, Inherited::KEYS].concat())?;
+        let fields =
+            reader.fields(node, "a case", &[OWN_KEYS, SETTINGS_KEYS, Inherited::KEYS].concat())?;
         let has_misspelt_key = fields.has_reported_key();
         let name = fields.required("name").and_then(|node| Some((reader.text(node)?, node.mark)));
         let prompts = fields.required("prompt").and_then(|node| reader.texts(node));

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use crate::files::read_source;
 use crate::yaml::{Fields, Node, Reader};
-use crate::{Files, Problem, Settings, Subject, Suite, Version, tidy_path, values};
+use crate::{Files, Problem, Settings, Subject, Suite, Tuning, Version, tidy_path, values};
 use case::{CaseReader, Inherited};
 
 /// Loads suites from one tree of files, reading each skill once however many suites test it.
@@ -43,7 +43,8 @@ impl<'a> SuiteLoader<'a> {
 
     fn read(&mut self, reader: &Reader, path: &Path) -> Option<Suite> {
         let document = reader.document()?;
-        let keys = [&["skill", "include", "cases", "scripts"], Inherited::KEYS].concat();
+        let keys =
+            [&["skill", "include", "cases", "scripts"], SETTINGS_KEYS, Inherited::KEYS].concat();
         let fields = reader.fields(&document, "a suite", &keys)?;
         let folder = path.parent()?;
         let subject = subject::read(self.files, reader, &fields, folder);
@@ -111,10 +112,20 @@ impl<'a> SuiteLoader<'a> {
     }
 }
 
+pub(crate) const SETTINGS_KEYS: &[&str] =
+    &["samples", "threshold", "max_samples", "sound_rate", "rise", "rise_from", "power"];
+
 pub(crate) fn settings(fields: &Fields) -> Settings {
     Settings {
         samples: fields.located("samples", values::samples),
         threshold: fields.located("threshold", values::threshold),
+        tuning: Tuning {
+            max_samples: fields.value("max_samples", values::sample_count),
+            sound_rate: fields.value("sound_rate", values::chance),
+            rise: fields.value("rise", values::chance),
+            rise_from: fields.value("rise_from", values::rate),
+            power: fields.value("power", values::chance),
+        },
     }
 }
 

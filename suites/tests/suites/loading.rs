@@ -33,7 +33,7 @@ fn problems(suite: &str) -> Vec<String> {
 fn a_case_inherits_from_its_suite() {
     let suite = valid(load_with(EXAMPLE.as_bytes(), &[]));
     let case = &suite.cases[0];
-    assert_eq!(case.settings.samples.as_ref().unwrap().value, 12);
+    assert_eq!(case.settings.samples.as_ref().unwrap().value.to_string(), "12");
     assert_eq!(case.settings.threshold.as_ref().unwrap().value, Threshold::Rate(0.25));
     assert_eq!((case.gate, &*case.prompts[0]), (GateMode::Warn, "Two\nlines\n"));
     assert_eq!(case.tags, ["all", "own"]);

@@ -22,3 +22,19 @@ pub(crate) fn eventually(holds: impl Fn() -> bool) {
     let tries = (0..600).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(50)));
     assert!(holds() || tries.into_iter().any(|_| holds()));
 }
+
+/// Simulated cases that violate at these rates. A violating trial takes the first wait, and a clean
+/// one the second, in milliseconds.
+pub(crate) fn cases_at(rates: &[f64], [bad, good]: [u32; 2]) -> String {
+    let episode = |weight: f64, wait, answer| {
+        let wait = if wait > 0 { format!("{{wait: {wait}ms}}, ") } else { String::new() };
+        format!("{{weight: {weight}, steps: [{wait}{{say: {answer}}}]}}")
+    };
+    let case = |(number, &rate): (usize, &f64)| {
+        let episodes = [episode(rate, bad, "bad"), episode(1.0 - rate, good, "good")].join(", ");
+        format!(
+            "- {{name: c{number}, prompt: p, must: {{output: good}}, simulate: [{episodes}]}}\n"
+        )
+    };
+    "cases:\n".to_owned() + &rates.iter().enumerate().map(case).collect::<String>()
+}

@@ -1,0 +1,197 @@
+//! The stopping rule of each case with `samples: auto`.
+
+use skillodds_stats::{BoundariesAim, Confidence, Duel, DuelAim, Gate, Rule};
+use skillodds_suites::Problem;
+use skillodds_suites::values::{Samples, exact_percent};
+
+use super::Findings;
+use super::gates::{Choice, DEFAULT_SAMPLES};
+use crate::NoteKind;
+
+const DEFAULT_RISE: f64 = 0.15;
+const DEFAULT_RISE_FROM: f64 = 0.01;
+const DEFAULT_POWER: f64 = 0.9;
+/// A sound skill's rate, as a share of the threshold.
+const SOUND_SHARE: f64 = 1.0 / 6.0;
+
+impl Choice {
+    pub(super) fn sound_rate(&self) -> f64 {
+        let default =
+            self.threshold.rate().map_or(self.rise_from(), |threshold| threshold * SOUND_SHARE);
+        self.tuning.sound_rate.unwrap_or(default)
+    }
+
+    pub(super) fn rise_from(&self) -> f64 {
+        self.tuning.rise_from.unwrap_or(DEFAULT_RISE_FROM)
+    }
+
+    fn rise(&self) -> f64 {
+        self.tuning.rise.unwrap_or(DEFAULT_RISE)
+    }
+
+    pub(super) fn mistake(&self) -> Option<Problem> {
+        let problem = if self
+            .threshold
+            .rate()
+            .is_some_and(|threshold| threshold > 0.0 && self.sound_rate() >= threshold)
+        {
+            let message = format!(
+                "the sound rate of {} is not under the threshold of {}",
+                exact_percent(self.sound_rate()),
+                self.threshold
+            );
+            Problem::error(
+                message,
+                "lower `sound_rate`; the nearer it is to the threshold, the more trials it takes",
+            )
+        } else if self.rise_from() + self.rise() >= 1.0 {
+            Problem::error("the rise to look for would reach 100%", "lower `rise` or `rise_from`")
+        } else {
+            return None;
+        };
+        Some(Problem { location: self.place.clone(), ..problem })
+    }
+}
+
+/// Works each rule out once, however many cases share it.
+pub(super) struct Rules {
+    confidence: Confidence,
+    /// The cases that share the chance of a false red, and those that share that of a false regression.
+    cases: usize,
+    compared: usize,
+    duels: Vec<((DuelAim, u32), Duel)>,
+    known: Vec<(Wish, usize)>,
+    pub(super) rules: Vec<Rule>,
+}
+
+type Wish = (Option<BoundariesAim>, Option<DuelAim>, Option<u32>);
+
+impl Rules {
+    pub(super) fn new(confidence: Confidence, cases: usize, compared: usize) -> Self {
+        Self {
+            confidence,
+            cases,
+            compared,
+            duels: Vec::new(),
+            known: Vec::new(),
+            rules: Vec::new(),
+        }
+    }
+
+    /// The most samples of the case, and the position of its rule if it has one.
+    pub(super) fn sampling(
+        &mut self,
+        choice: &Choice,
+        has_baseline: bool,
+        findings: &mut Findings,
+    ) -> (u32, Option<usize>) {
+        let fixed = match choice.samples {
+            Samples::Fixed(samples) => Some(samples),
+            // With nothing to decide, only critical checks are left.
+            Samples::Auto => (choice.threshold.rate().is_none() && !has_baseline)
+                .then_some(choice.wordings.max(DEFAULT_SAMPLES)),
+        };
+        if let Some(samples) = fixed {
+            return (samples, None);
+        }
+        // Most lists of prompts are too short to bind, so their cases can share one rule.
+        let shared = self.find(choice, has_baseline, 1, findings);
+        let binds = |&rule: &usize| {
+            let (rule, least) = (&self.rules[rule], choice.wordings);
+            rule.passes_from().next().is_some_and(|first| first < least)
+                || rule.least_pairs().is_some_and(|pairs| pairs < least)
+        };
+        let rule = if shared.as_ref().is_some_and(binds) {
+            self.find(choice, has_baseline, choice.wordings, findings)
+        } else {
+            shared
+        };
+        if rule.is_none() {
+            let problem = Problem::error(
+                format!(
+                    "`auto` has no rule for a threshold of {} with these settings",
+                    choice.threshold
+                ),
+                "raise the threshold or `max_samples`, lower `sound_rate`, or give a fixed number of samples",
+            );
+            findings.problems.push(Problem { location: choice.place.clone(), ..problem });
+        }
+        (rule.map_or(DEFAULT_SAMPLES, |rule| self.rules[rule].most().0), rule)
+    }
+
+    fn find(
+        &mut self,
+        choice: &Choice,
+        has_baseline: bool,
+        least: u32,
+        findings: &mut Findings,
+    ) -> Option<usize> {
+        let (confidence, cap) = (self.confidence, choice.tuning.max_samples);
+        let aim = choice.threshold.rate().map(|threshold| BoundariesAim {
+            gate: Gate { threshold, confidence },
+            sound_rate: choice.sound_rate(),
+            sound_failures: confidence.alpha() / self.cases as f64,
+            least,
+        });
+        let duel_aim = has_baseline.then(|| DuelAim {
+            false_alarms: confidence.alpha() / self.compared as f64,
+            power: choice.tuning.power.unwrap_or(DEFAULT_POWER),
+            from: choice.rise_from(),
+            rise: choice.rise(),
+            least,
+        });
+        let wish = (aim, duel_aim, cap);
+        if let Some((_, rule)) = self.known.iter().find(|(known, _)| *known == wish) {
+            return Some(*rule);
+        }
+        let duel = match duel_aim {
+            Some(aim) => Some(self.duel(aim, cap.unwrap_or(u32::MAX))?),
+            None => None,
+        };
+        let rule = Rule::design(aim, duel, cap)?;
+        self.note_broken_promises(&rule, wish, findings);
+        self.known.push((wish, self.rules.len()));
+        self.rules.push(rule);
+        Some(self.rules.len() - 1)
+    }
+
+    fn duel(&mut self, aim: DuelAim, cap: u32) -> Option<Duel> {
+        if let Some((_, duel)) = self.duels.iter().find(|(known, _)| *known == (aim, cap)) {
+            return Some(*duel);
+        }
+        let duel = aim.design(cap)?;
+        self.duels.push(((aim, cap), duel));
+        Some(duel)
+    }
+
+    fn note_broken_promises(&self, rule: &Rule, (aim, duel, _): Wish, findings: &mut Findings) {
+        let (most, pairs) = rule.most();
+        let rounded = |chance: f64| exact_percent((chance * 1e4).round() / 1e4);
+        if let Some(BoundariesAim { sound_rate, sound_failures, .. }) = aim {
+            let fails = rule.odds([sound_rate; 2]).above_threshold;
+            if fails > sound_failures * (1.0 + 1e-6) {
+                let suite = 1.0 - (1.0 - fails).powf(self.cases as f64);
+                let message = format!(
+                    "With at most {most} samples, a suite of sound cases (at {}) goes red in {} of runs, and not under {}. A pass means what it always does.",
+                    rounded(sound_rate),
+                    rounded(suite),
+                    rounded(self.confidence.alpha()),
+                );
+                findings.note(NoteKind::CapTooLow, message);
+            }
+        }
+        if let Some(DuelAim { power, from, rise, .. }) = duel {
+            let found = rule.odds([from, from + rise]).fails();
+            if found < power - 1e-6 {
+                let message = format!(
+                    "With at most {pairs} pairs, a rise from {} to {} is caught in {} of runs, and not {}.",
+                    rounded(from),
+                    rounded(from + rise),
+                    rounded(found),
+                    rounded(power),
+                );
+                findings.note(NoteKind::CapTooLow, message);
+            }
+        }
+    }
+}

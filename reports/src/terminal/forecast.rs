@@ -1,0 +1,132 @@
+//! What `plan` prints.
+
+use skillodds_engine::{CaseForecast, Forecast, Prospects, Source};
+use skillodds_suites::values::exact_percent;
+
+use super::grid::Grid;
+use super::page::{BOLD, DIM, NORMAL, Page, YELLOW, plain};
+use crate::figures::{agent, chance, counted, dollars, fine_chance, grouped, percent, seconds};
+
+pub fn forecast(forecast: &Forecast) -> String {
+    let (mut page, total) = (Page::new(), &forecast.total);
+    if forecast.cases.is_empty() {
+        page.line(&[(BOLD, "PLAN  no trials")]);
+    } else {
+        page.line(&[(
+            BOLD,
+            &format!("PLAN  {} of {}", trials(total), counted(forecast.cases.len(), "case")),
+        )]);
+        page.blank();
+        table(&mut page, forecast);
+        page.section(BOLD, "What this means", &meaning(forecast));
+    }
+    let notes: Vec<String> = forecast.notes.iter().map(|note| note.message.clone()).collect();
+    page.section(YELLOW, "Notes", &notes);
+    page.blank();
+    page.line(&[(DIM, "Nothing was run or spent.")]);
+    page.into_text()
+}
+
+/// `30 trials`, or `about 31 trials (6 to 150)`.
+pub(super) fn trials(Prospects { trials, .. }: &Prospects) -> String {
+    let expected = counted(trials.expected.round() as u64, "trial");
+    if trials.least == trials.most {
+        expected
+    } else {
+        format!("about {expected} ({} to {})", grouped(trials.least), grouped(trials.most))
+    }
+}
+
+fn table(page: &mut Page, forecast: &Forecast) {
+    let has_costs = forecast.cases.iter().any(|case| case.prospects.cost_usd.is_some());
+    let mut titles = ["case", "threshold", "least", "expected", "most"].map(String::from).to_vec();
+    titles.extend(
+        forecast.total.catches.iter().map(|catch| format!("catches {}", exact_percent(catch.rate))),
+    );
+    titles.push("red if sound".into());
+    titles.extend(has_costs.then(|| "cost".into()));
+    let row = |name: &str, threshold: String, own: &Prospects| {
+        let (least, most) = if own.exact { ("", "") } else { ("≥ ", "≤ ") };
+        let mut cells = vec![plain(name), threshold];
+        cells.extend(
+            [own.trials.least, own.trials.expected.round() as u64, own.trials.most].map(grouped),
+        );
+        cells.extend(
+            own.catches.iter().map(|catch| format!("{least}{}", fine_chance(catch.chance))),
+        );
+        cells.push(format!("{most}{}", fine_chance(own.red_when_sound)));
+        cells.extend(has_costs.then(|| own.cost_usd.map_or("-".into(), dollars)));
+        cells
+    };
+    let rows: Vec<_> = forecast
+        .cases
+        .iter()
+        .map(|case| row(&case.name, case.threshold.to_string(), &case.prospects))
+        .collect();
+    let sums = [
+        (rows.len() > 1).then(|| row("the whole run", String::new(), &forecast.total)),
+        forecast.with_auto.as_ref().map(|auto| row("with --samples auto", String::new(), auto)),
+    ];
+    let sums: Vec<_> = sums.into_iter().flatten().collect();
+    let grid = Grid::new(rows.iter().chain(&sums).chain([&titles]), 0, page.width());
+    let styled = [(DIM, &titles)].into_iter().chain(rows.iter().map(|row| (NORMAL, row)));
+    for (style, row) in styled.chain(sums.iter().map(|row| (BOLD, row))) {
+        let (first, rest) = grid.lay_out(row);
+        page.line(&[(style, &first), (style, &rest)]);
+    }
+}
+
+fn meaning(forecast: &Forecast) -> Vec<String> {
+    let Forecast { cases, total, .. } = forecast;
+    let shared = |of: fn(&CaseForecast) -> Option<f64>| {
+        let mut rates: Vec<String> = cases.iter().filter_map(of).map(percent).collect();
+        rates.sort();
+        rates.dedup();
+        rates.join(" or ")
+    };
+    let mut lines = vec![
+        "Catches: how often the gate goes red when one case breaks its rules at that rate."
+            .to_owned(),
+        format!(
+            "Sound: a skill that breaks them {} of the time. The expected trials are for such a skill.",
+            shared(|case| Some(case.sound_rate))
+        ),
+    ];
+    let baseline = shared(|case| case.baseline_rate);
+    if !baseline.is_empty() {
+        lines.push(format!("A caught case is compared with a baseline at {baseline}, and a sound one with its equal."));
+    }
+    if cases.iter().any(|case| case.auto) {
+        lines.push(format!(
+            "A skill that never breaks them passes after {}.",
+            counted(total.trials.clean, "trial")
+        ));
+    }
+    if let Some(fixed) =
+        cases.iter().map(|case| case.fixed_size.map(u64::from)).sum::<Option<u64>>()
+    {
+        lines.push(format!("Fixed samples would need {} of the candidate to keep the same promises about the threshold.", counted(fixed, "trial")));
+    }
+    if total.red_when_sound > 0.2 && forecast.with_auto.is_some() {
+        let most = if total.exact { "" } else { "up to " };
+        lines.push(format!(
+            "A sound skill turns this gate red in {most}{} of runs. `--samples auto` cures that.",
+            chance(total.red_when_sound)
+        ));
+    }
+    let cost = total.cost_usd.map(|cost| match total.cost_from {
+        Some(Source::EarlierRuns) => format!("about {}, going by earlier runs", dollars(cost)),
+        _ => format!("very roughly {}, going by prices and the size of the prompts", dollars(cost)),
+    });
+    let time = total
+        .seconds
+        .map(|time| format!("about {}, {} at a time", seconds(time), forecast.concurrency));
+    lines.push(match (&forecast.agent, [cost, time].into_iter().flatten().collect::<Vec<_>>()) {
+        (None, _) => "Give `--agent` and `--model` for the cost and time.".to_owned(),
+        (Some(own), known) if known.is_empty() => {
+            format!("The cost and time on {} are not known until it has run once.", agent(own))
+        }
+        (Some(own), known) => format!("On {}: {}.", agent(own), known.join("; ")),
+    });
+    lines
+}
