@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use skillodds_engine::{Stop, StoreError, Summary};
+use skillodds_reports::ReportError;
 use skillodds_suites::Problem;
 
 use crate::output;
@@ -87,5 +88,14 @@ impl From<Problem> for Failure {
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         Problem::error(error.to_string(), error.help()).into()
+    }
+}
+
+impl From<ReportError> for Failure {
+    fn from(error: ReportError) -> Self {
+        match error {
+ReportError::Store(error) => error.into(),
+other => Problem::error(other.to_string(), "check the path, its permissions and the free space; a stored run can be reported again").into(),
+}
     }
 }

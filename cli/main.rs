@@ -2,7 +2,11 @@
 
 mod agent_flags;
 mod check;
+mod compare;
+mod dashboard;
 mod exit;
+mod export;
+mod formats;
 mod output;
 mod plan;
 mod report;
@@ -11,6 +15,7 @@ mod run;
 mod sandbox_flags;
 mod show;
 mod signals;
+mod stored_runs;
 
 use std::process::ExitCode;
 
@@ -37,6 +42,12 @@ enum Command {
     Report(report::Arguments),
     /// Read one trial's transcript
     Show(show::Arguments),
+    /// Test whether one stored run is worse than another
+    Compare(compare::Arguments),
+    /// Pool many runs, look for drift, and write a page with plots
+    Dashboard(dashboard::Arguments),
+    /// Write the stored trials as Parquet, CSV or JSON lines
+    Export(export::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -46,6 +57,9 @@ fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
+        Command::Dashboard(arguments) => dashboard::run(&arguments),
+        Command::Export(arguments) => export::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Show(arguments) => show::run(&arguments),

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use skillodds_engine::{RunFolder, Summary};
-use skillodds_suites::{Disk, Files, Project};
+use skillodds_suites::Project;
 
 use crate::exit::{Exit, Failure};
-use crate::output;
+use crate::formats::Formats;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -17,29 +17,10 @@ pub(crate) struct Arguments {
     formats: Formats,
 }
 
-/// How a result is given, by `run` and `report` alike.
-#[derive(clap::Args)]
-pub(crate) struct Formats {
-    /// Print the result as JSON
-    #[arg(long, help_heading = "Output")]
-    json: bool,
-}
-
-impl Formats {
-    pub(crate) fn write(&self, summary: &Summary, folder: &RunFolder) -> Result<(), Failure> {
-        if self.json {
-            return output::json(summary);
-        }
-        output::result(&skillodds_reports::result(
-            summary,
-            &Disk { boundary: None }.show(folder.path()),
-        ))
-    }
-}
-
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let folder = open(arguments.folder.as_deref())?;
     let summary = Summary::of(&folder)?;
+    arguments.formats.check()?;
     arguments.formats.write(&summary, &folder)?;
     Ok(Exit::of(&summary))
 }

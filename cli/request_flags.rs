@@ -40,6 +40,9 @@ pub(crate) struct RequestFlags {
     /// Compare with another model of the same agent
     #[arg(long, value_name = "MODEL", help_heading = "Gate")]
     baseline_model: Option<String>,
+    /// Take the baseline from the latest stored trials with the same inputs, where there are enough
+    #[arg(long, help_heading = "Gate")]
+    reuse_baseline: bool,
 
     /// The most trials of a case in each arm [default: twice what a fixed sample would need]
     #[arg(long, value_name = "N", value_parser = values::sample_count, help_heading = AUTO)]
@@ -126,6 +129,7 @@ impl RequestFlags {
             changed: self.changed.clone(),
             baseline: self.baseline.clone(),
             baseline_model: self.baseline_model.clone(),
+            reuse_baseline: self.reuse_baseline,
             agent,
             judge,
             sandbox: self.sandbox.resolve(config, problems),

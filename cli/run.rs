@@ -7,7 +7,7 @@ use skillodds_reports::Progress;
 use skillodds_suites::Problem;
 
 use crate::exit::{Exit, Failure};
-use crate::report::Formats;
+use crate::formats::Formats;
 use crate::request_flags::RequestFlags;
 use crate::{output, signals};
 
@@ -35,7 +35,9 @@ async fn prepare_and_run(arguments: &Arguments) -> Result<Exit, Failure> {
     let prepared = prepare(&project, &config, &request).await?;
     output::problems(&prepared.warnings);
 
+    arguments.formats.check()?;
     let mut folder = RunFolder::create(&prepared.plan, arguments.out.as_deref(), &project.root)?;
+    arguments.formats.clear()?;
     run_trials(&prepared, &folder).await.map_err(Failure::after_start)?;
     let summary = Summary::of(&folder).map_err(Failure::after_start)?;
     let stored = folder.store_summary(&summary);

@@ -39,9 +39,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let mut best: Option<Box<TrialEnd>> = None;
     let mut listed = Ok(());
     folder.read(|record| {
-        let Record::End(end) = record else { return Ok(()) };
+        let (Record::End(end) | Record::Reused(end)) = record else { return Ok(()) };
         if arguments.admits(plan, &end)
-            && wanted.is_none_or(|wanted| [&end.trial.id, end.trial.number()].contains(&wanted))
+            && wanted.is_none_or(|wanted| {
+                [&end.trial.id, end.trial.number()].contains(&wanted)
+                    && (end.trial.id.starts_with(&plan.id) || end.trial.id == wanted)
+            })
         {
             if arguments.list && listed.is_ok() {
                 listed = output::result(&skillodds_reports::trial_line(plan, &end));

@@ -2,6 +2,7 @@
 
 mod forecast;
 mod git;
+mod history;
 mod plan;
 mod prepare;
 mod run;
@@ -9,13 +10,17 @@ mod store;
 mod summary;
 
 pub use forecast::{CaseForecast, Forecast, Prospects, Source, forecast};
+pub use history::{
+    CaseComparison, CaseHistory, History, NightSummary, RunComparison, Runs, Standing, compare,
+};
 pub use plan::{
-    Arm, BaselinePlan, Budget, CasePlan, FORMAT, Note, NoteKind, Plan, ScriptPlan, Weakening,
+    Arm, BaselinePlan, Budget, CasePlan, Earlier, FORMAT, Note, NoteKind, Plan, ScriptPlan,
+    Weakening,
 };
 pub use prepare::{Checked, Prepared, Request, check, prepare};
 pub use run::{Interrupt, execute};
 pub use store::{Cap, Record, RunFolder, Stop, StoreError, Trial, TrialEnd};
 pub use summary::{
     ArmSummary, CaseSummary, CheckSummary, Comparison, Rate, Reason, ScriptSummary, Spent, Summary,
-    Verdict, WATCHED_RATE,
+    TrialRow, Verdict, WATCHED_RATE, narrowing, trial_rows,
 };

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use skillodds_sampler::{AgentInfo, SandboxInfo};
+use sha2::{Digest, Sha256};
+use skillodds_sampler::{AgentInfo, SandboxInfo, is_loopback};
 use skillodds_stats::{Arms, Count, Next, Rule};
 use skillodds_suites::values::Threshold;
 use skillodds_suites::{GateMode, Loading};
@@ -26,6 +27,8 @@ pub struct Plan {
     pub pass_k: u32,
     /// False under `--no-gate`.
     pub gated: bool,
+    /// Whether `--case` or `--tag` may have left cases out.
+    pub is_filtered: bool,
     pub concurrency: u32,
     pub budget: Budget,
     pub git: Option<GitState>,
@@ -120,10 +123,23 @@ pub struct CasePlan {
     pub gate: GateMode,
     pub loading: Loading,
     pub has_mock_tools: bool,
+    pub is_judged: bool,
     pub prompts: Vec<String>,
     pub checks: Vec<CheckPlan>,
     /// The hash of the version that each arm runs. A case may have no baseline.
     pub versions: BTreeMap<Arm, String>,
+    /// The candidate's record in the latest runs with the very same inputs, if it ever violated.
+    pub earlier: Option<Earlier>,
+    /// Under `--reuse-baseline`, when the oldest of the stored trials was run.
+    pub baseline_reused_from: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Earlier {
+    pub runs: u32,
+    pub failed_runs: u32,
+    pub trials: u32,
+    pub violations: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -161,6 +177,8 @@ pub struct Note {
 #[serde(rename_all = "snake_case")]
 pub enum NoteKind {
     BaselineIsAnotherSkill,
+    BaselineNotReused,
+    BaselineReused,
     BudgetTooSmall,
     CapTooLow,
     ErrorsCouldHideFailure,
@@ -182,6 +200,7 @@ pub enum NoteKind {
     UnencryptedKey,
     UnusualStops,
     UnverifiedAgent,
+    ViolatedBefore,
 }
 
 impl Note {
@@ -203,14 +222,41 @@ impl Plan {
             .sum()
     }
 
+    /// Equal for trials that are evidence about one rate: the same case, version, agent and judge.
+    pub(crate) fn inputs(&self, case: &CasePlan, arm: Arm) -> Option<String> {
+        let agent = if arm == Arm::Candidate {
+            self.agent.as_ref()?
+        } else {
+            &self.baseline.as_ref()?.agent
+        };
+        let judge = self.judge.as_ref().filter(|_| case.is_judged).map(identity);
+        Some(hash_of(&(&case.hash, case.versions.get(&arm)?, identity(agent), judge)))
+    }
+
     pub fn is_simulated(&self) -> bool {
         self.agent.as_ref().is_some_and(AgentInfo::is_simulated)
     }
 }
 
+/// A price changes no behaviour, and a local server's port changes from one start to the next.
+pub(crate) fn identity(agent: &AgentInfo) -> AgentInfo {
+    let endpoint = agent.endpoint.clone().filter(|url| !is_loopback(url));
+    AgentInfo { price: None, endpoint, ..agent.clone() }
+}
+
+pub(crate) fn hash_of(value: &impl Serialize) -> String {
+    let digest = Sha256::digest(serde_json::to_vec(value).unwrap_or_default());
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 impl CasePlan {
+    /// The arms whose trials this run has to start.
+    pub(crate) fn arms_to_run(&self) -> u64 {
+        if self.has(Arm::Baseline) && self.baseline_reused_from.is_none() { 2 } else { 1 }
+    }
+
     pub(crate) fn trials(&self) -> u64 {
-        u64::from(self.samples) * self.versions.len() as u64
+        u64::from(self.samples) * self.arms_to_run()
     }
 
     pub(crate) fn has(&self, arm: Arm) -> bool {

@@ -1,6 +1,8 @@
 //! Numbers as words, the same in every report.
 
-use skillodds_engine::{Comparison, Rate};
+use std::time::{Duration, UNIX_EPOCH};
+
+use skillodds_engine::{Comparison, Rate, Spent, Summary};
 use skillodds_sampler::{AgentInfo, SandboxInfo, SandboxKind};
 
 /// `1 trial`, `1,200 trials`.
@@ -108,6 +110,63 @@ pub(crate) fn sandbox(sandbox: Option<&SandboxInfo>) -> String {
         Some(SandboxKind::None) => " with no sandbox".to_owned(),
         Some(kind) => format!(" in {}", kind.name()),
     }
+}
+
+/// What was tested, on what, and against what.
+pub(crate) fn subject(summary: &Summary) -> Option<String> {
+    let mut skills: Vec<&str> =
+        summary.cases.iter().map(|case| case.skill.as_deref().unwrap_or(&case.suite)).collect();
+    skills.sort_unstable();
+    skills.dedup();
+    let skills = if skills.len() > 3 { counted(skills.len(), "skill") } else { skills.join(", ") };
+    let against = summary.baseline.as_ref().map(|baseline| format!(", against {}", baseline.label));
+    Some(format!(
+        "{skills} on {}{}{}",
+        agent(summary.agent.as_ref()?),
+        sandbox(summary.sandbox.as_ref()),
+        against.unwrap_or_default()
+    ))
+}
+
+pub(crate) fn spent(spent: &Spent) -> String {
+    let tokens =
+        spent.tokens.map_or("unknown tokens".to_owned(), |tokens| counted(tokens, "token"));
+    let cost = spent.cost_usd.map_or("unknown cost".to_owned(), dollars);
+    let judge = spent.judge_tokens.filter(|&tokens| tokens > 0).map(|tokens| {
+        format!(
+            " (the judge: {})",
+            spent.judge_cost_usd.map_or_else(|| counted(tokens, "token"), dollars)
+        )
+    });
+    let time = spent.seconds.map(|time| format!(", {}", seconds(time)));
+    let used = (spent.trials_used < spent.trials)
+        .then(|| format!(" started and {} used", grouped(spent.trials_used)));
+    format!(
+        "{}{}, {tokens}, {cost}{}{}.",
+        counted(spent.trials, "trial"),
+        used.unwrap_or_default(),
+        judge.unwrap_or_default(),
+        time.unwrap_or_default()
+    )
+}
+
+/// Three significant digits, or the whole number.
+pub(crate) fn significant(value: f64) -> String {
+    if value >= 100.0 || value <= 0.0 {
+        return grouped(value.round() as u64);
+    }
+    let digits = format!("{value:.*}", (2.0 - value.log10().floor()).min(12.0) as usize);
+    digits.trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+/// Since 1970.
+pub(crate) fn time_of(started: &str) -> Option<Duration> {
+    humantime::parse_rfc3339(started).ok()?.duration_since(UNIX_EPOCH).ok()
+}
+
+/// The short form of a trial's id.
+pub(crate) fn trial_number(id: &str) -> &str {
+    id.rsplit('-').next().unwrap_or(id)
 }
 
 #[cfg(test)]

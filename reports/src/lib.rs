@@ -3,8 +3,26 @@
 //! Text for a terminal carries colour codes; the caller strips them where they are not wanted.
 
 mod advice;
+mod dashboard;
+mod error;
+mod evidence;
 mod figures;
+mod html;
+mod junit;
+mod markdown;
+mod plots;
+mod table;
 mod terminal;
 
+pub use dashboard::write_dashboard;
+pub use error::ReportError;
+pub use evidence::Evidence;
 pub use figures::counted;
-pub use terminal::{Progress, forecast, plain, problems, result, transcript, trial_line};
+pub use html::html;
+pub use junit::junit;
+pub use markdown::markdown;
+pub use plots::write_plots;
+pub use table::{TableFormat, export};
+pub use terminal::{
+    Progress, comparison, forecast, history, plain, problems, result, transcript, trial_line,
+};

@@ -49,6 +49,20 @@ impl Count {
     }
 }
 
+impl std::ops::Add for Count {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.plus_violations(other.violations).plus_clean(other.clean)
+    }
+}
+
+impl std::iter::Sum for Count {
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        counts.fold(Self::default(), |sum, count| sum + count)
+    }
+}
+
 /// The two arms of one case. Every test asks whether the candidate violates more often.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Arms {

@@ -7,6 +7,7 @@ mod family;
 mod gate;
 mod interval;
 mod masses;
+mod pool;
 mod z_test;
 
 pub use auto::{
@@ -17,4 +18,5 @@ pub use exact::{chance_to_regress, exact_p};
 pub use family::{holm, stratified_p};
 pub use gate::Gate;
 pub use interval::{Interval, newcombe, wilson};
+pub use pool::{anytime_change_p, anytime_interval};
 pub use z_test::z_p;

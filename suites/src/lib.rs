@@ -30,7 +30,9 @@ pub use files::{Disk, Entry, EntryKind, Files, relative_path, tidy_path};
 pub use fixture::{Fixture, FixtureItem};
 pub use mock::{MockTool, Printed, StandIn, ToolResult};
 pub use native::SuiteLoader;
-pub use problem::{Located, Location, Problem, Severity, Snippet, did_you_mean, excerpt};
+pub use problem::{
+    Located, Location, Problem, Severity, Snippet, did_you_mean, excerpt, shortened,
+};
 pub use project::{Project, is_suite_file};
 pub use script::ScriptTest;
 pub use skill::Skill;

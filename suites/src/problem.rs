@@ -145,3 +145,13 @@ pub fn excerpt(text: &str, most: usize) -> String {
     }
     short
 }
+
+/// Keeps the start and the end, where the errors usually are.
+pub fn shortened(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.to_owned();
+    }
+    let (head, tail) =
+        (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
+    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
+}

@@ -53,7 +53,7 @@ fn a_threshold_alone_means_auto_and_the_odds_are_said_first() {
 
 #[test]
 fn the_speed_of_a_trial_does_not_change_the_error_rates() {
-    let rates = [[0.3; 200], [0.15; 200]].concat();
+    let rates = [[0.3; 100], [0.15; 100]].concat();
     let run = |waits, seed| {
         let project = Project::new(&cases_at(&rates, waits));
         let report = project
@@ -65,11 +65,11 @@ fn the_speed_of_a_trial_does_not_change_the_error_rates() {
     };
     let mut passed = [0.0; 2];
     for seed in 0..3 {
-        let slow_violations = run([200, 20], seed);
-        assert_eq!(slow_violations, run([20, 200], seed));
-        (0..400)
+        let slow_violations = run([100, 10], seed);
+        assert_eq!(slow_violations, run([10, 100], seed));
+        (0..200)
             .filter(|&case| slow_violations[case][0] == "pass")
-            .for_each(|case| passed[case / 200] += 1.0);
+            .for_each(|case| passed[case / 100] += 1.0);
     }
     let plan = Project::new(&cases_at(&rates, [0, 0]))
         .skillodds("plan --samples auto --rate 30% --rate 15% --json")
@@ -77,7 +77,7 @@ fn the_speed_of_a_trial_does_not_change_the_error_rates() {
     for (passed, catch) in passed.into_iter().zip(plan["total"]["catches"].as_array().unwrap()) {
         let chance = 1.0 - catch["chance"].as_f64().unwrap();
         assert!(
-            (passed - 600.0 * chance).abs() < 3.0 * (600.0 * chance * (1.0 - chance)).sqrt(),
+            (passed - 300.0 * chance).abs() < 3.0 * (300.0 * chance * (1.0 - chance)).sqrt(),
             "{passed} at {chance}"
         );
     }

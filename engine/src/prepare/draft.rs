@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use sha2::{Digest, Sha256};
 use skillodds_stats::Confidence;
 use skillodds_suites::{Case, Config, Problem, Project, ScriptTest, Suite, Version, relative_path};
 
@@ -15,7 +14,7 @@ use super::{
     DEFAULT_CONFIDENCE, DEFAULT_MAX_ERRORS, Findings, Request, inputs, selection, weakened,
 };
 use crate::git::Repository;
-use crate::plan::CheckPlan;
+use crate::plan::{CheckPlan, hash_of};
 use crate::{Arm, CasePlan, FORMAT, Plan, ScriptPlan};
 
 const DEFAULT_CONCURRENCY: u32 = 8;
@@ -121,6 +120,7 @@ fn empty_plan(config: &Config, request: &Request, repository: Option<&Repository
         max_errors: request.max_errors.or(config.max_errors).unwrap_or(DEFAULT_MAX_ERRORS),
         pass_k: request.pass_k.unwrap_or(DEFAULT_PASS_K),
         gated: !request.no_gate,
+        is_filtered: !(request.case_filters.is_empty() && request.tags.is_empty()),
         concurrency: request.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
         budget: request.budget,
         git: repository.and_then(Repository::state),
@@ -140,8 +140,7 @@ fn empty_plan(config: &Config, request: &Request, repository: Option<&Repository
 
 fn record_version(plan: &mut Plan, version: &Version) -> String {
     let files = version.hashes();
-    let digest = Sha256::digest(serde_json::to_vec(&files).unwrap_or_default());
-    let hash: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+    let hash = hash_of(&files);
     plan.versions.insert(hash.clone(), files);
     hash
 }
@@ -169,6 +168,9 @@ fn case_plan(
         gate: case.gate,
         loading: case.loading,
         has_mock_tools: !case.tools.is_empty(),
+        is_judged: !case.questions().is_empty(),
+        earlier: None,
+        baseline_reused_from: None,
         prompts: case.prompts.clone(),
         checks: case
             .rule_names()

@@ -17,7 +17,8 @@ use skillodds_sampler::{Agent, AgentSpec, Sampler, SandboxSpec, ScriptRunner};
 use skillodds_suites::values::{Samples, Threshold};
 use skillodds_suites::{Case, Config, GateMode, Problem, Project, Tuning};
 
-use crate::{Arm, BaselinePlan, Budget, Note, NoteKind, Plan};
+use crate::history::Stored;
+use crate::{Arm, BaselinePlan, Budget, Note, NoteKind, Plan, TrialEnd};
 use agents::Agents;
 pub(crate) use draft::Draft;
 pub use inputs::{Checked, check};
@@ -41,6 +42,7 @@ pub struct Request {
     pub changed: Option<String>,
     pub baseline: Option<String>,
     pub baseline_model: Option<String>,
+    pub reuse_baseline: bool,
     pub agent: Option<AgentSpec>,
     pub judge: Option<AgentSpec>,
     pub sandbox: SandboxSpec,
@@ -56,6 +58,7 @@ pub struct Prepared {
     /// These two are in the plan's order.
     pub(crate) scripts: Vec<Arc<ScriptRunner>>,
     pub(crate) lanes: Vec<Lanes>,
+    pub(crate) reused: Vec<TrialEnd>,
 }
 
 /// How to run one case in each of its arms.
@@ -103,6 +106,17 @@ pub async fn prepare(
     let Draft { mut plan, suites, cases, versions, scripts: tests, baseline } =
         Draft::new(project, config, request, &mut findings)?;
     let cases: Vec<&Arc<Case>> = cases.iter().collect();
+    if request.reuse_baseline && baseline.is_none() {
+        findings
+            .problems
+            .push(Problem::error("`--reuse-baseline` needs a baseline", "add `--baseline REF`"));
+    }
+    if request.reuse_baseline && !plan.rules.is_empty() {
+        findings.problems.push(Problem::error(
+            "`--reuse-baseline` needs a fixed sample",
+            "add `--samples N`; `auto` already skips the baseline of a clean case",
+        ));
+    }
 
     let mut agents = None;
     if !cases.is_empty() {
@@ -143,10 +157,17 @@ pub async fn prepare(
         findings.problems.extend(sandbox::preflight(&scripts, &lanes, plan.concurrency).await);
         findings.stop_on_error()?;
     }
+    let stored = Stored::of(&project.root);
+    stored.note_earlier_violations(&mut plan);
+    let reused = if request.reuse_baseline {
+        stored.reuse_baseline(&mut plan, &mut findings.notes)
+    } else {
+        Vec::new()
+    };
     add_plan_notes(&plan, &mut findings);
     let warnings = findings.take_problems();
     plan.notes = findings.notes;
-    Ok(Prepared { plan, warnings, scripts, lanes })
+    Ok(Prepared { plan, warnings, scripts, lanes, reused })
 }
 
 fn add_plan_notes(plan: &Plan, findings: &mut Findings) {

@@ -53,6 +53,9 @@ pub async fn execute(
     tokio::pin!(deadline);
     let at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
     run.record(&Record::Open { format: FORMAT, at })?;
+    for end in &prepared.reused {
+        run.record(&Record::Reused(end.clone().into()))?;
+    }
     let mut scripts = prepared.scripts.iter().cloned().enumerate();
     let mut running = JoinSet::new();
     let mut have_scripts_passed = true;

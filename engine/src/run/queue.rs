@@ -154,7 +154,7 @@ impl CaseQueue<'_> {
         match &self.sampling {
             Sampling::Fixed { issued, .. } => {
                 // The arms alternate, and take turns at going first, so that drift touches both alike.
-                let arms = self.plan.versions.len() as u64;
+                let arms = self.plan.arms_to_run();
                 let (sample, is_left) = (issued / arms, *issued < self.plan.trials());
                 let next = is_left
                     .then(|| fresh(Arm::BOTH[((issued + sample) % arms) as usize], sample as u32));

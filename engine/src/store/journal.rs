@@ -27,6 +27,8 @@ pub enum Record {
     },
     Start(Trial),
     End(Box<TrialEnd>),
+    /// A trial of an earlier run, with its own id, that stands in this run's baseline.
+    Reused(Box<TrialEnd>),
     /// The case needs no more trials. This only marks the moment: no verdict is read from it.
     Settled {
         case: usize,
@@ -153,11 +155,14 @@ pub(super) fn read(
 fn fits(record: &Record, plan: &Plan) -> bool {
     let trial = match record {
         Record::Start(trial) => trial,
-        Record::End(end) => &end.trial,
+        Record::End(end) | Record::Reused(end) => &end.trial,
         Record::Script { script, .. } => return *script < plan.scripts.len(),
         Record::Open { .. } | Record::Settled { .. } | Record::Close { .. } => return true,
     };
-    let case = plan.cases.get(trial.case).filter(|_| trial.id.starts_with(&plan.id));
+    let case = plan.cases.get(trial.case).filter(|case| match record {
+        Record::Reused(_) => trial.arm == Arm::Baseline && case.baseline_reused_from.is_some(),
+        _ => trial.id.starts_with(&plan.id),
+    });
     case.is_some_and(|case| {
         case.has(trial.arm) && trial.sample < case.samples && trial.wording < case.prompts.len()
     })

@@ -2,11 +2,13 @@
 
 mod journal;
 
+use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use skillodds_suites::relative_path;
 
@@ -18,6 +20,8 @@ use crate::{FORMAT, Plan, Summary};
 const PLAN_FILE: &str = "run.json";
 const JOURNAL_FILE: &str = "trials.jsonl";
 const REPORT_FILE: &str = "report.json";
+/// How far under a given folder runs are looked for.
+const DEEPEST: usize = 5;
 const HOME: &str = ".skillodds";
 /// A link to the run that started last, wherever `--out` put it.
 const LATEST: &str = "latest";
@@ -56,12 +60,21 @@ fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StoreE
     move |cause| StoreError::Io { action, path: path.to_owned(), cause }
 }
 
+/// Names sort by the time that their runs started.
+fn folder_name(plan: &Plan) -> String {
+    let time: String = plan.started.chars().filter(char::is_ascii_alphanumeric).collect();
+    format!("{time}-{}", plan.id)
+}
+
+#[derive(Clone)]
 pub struct RunFolder {
     path: PathBuf,
     plan: Plan,
 }
 
 impl RunFolder {
+    pub const FILES: [&str; 3] = [PLAN_FILE, JOURNAL_FILE, REPORT_FILE];
+
     /// Makes the folder `out`, or else a new one among the project's runs.
     pub fn create(
         plan: &Plan,
@@ -69,10 +82,7 @@ impl RunFolder {
         project_root: &Path,
     ) -> Result<Self, StoreError> {
         let home = project_root.join(HOME);
-        let time: String =
-            plan.started.chars().take(19).filter(char::is_ascii_alphanumeric).collect();
-        let path = out
-            .map_or_else(|| home.join("runs").join(format!("{time}Z-{}", plan.id)), Path::to_owned);
+        let path = out.map_or_else(|| home.join("runs").join(folder_name(plan)), Path::to_owned);
         fs::create_dir_all(&path).map_err(failed("create", &path))?;
         // Creating the journal is what claims the folder, so two runs cannot both have it.
         let journal = path.join(JOURNAL_FILE);
@@ -103,8 +113,17 @@ impl RunFolder {
         if home.join(".gitignore").symlink_metadata().is_err() {
             fs::write(home.join(".gitignore"), "*\n")?;
         }
+        let (real, runs) = (self.path.canonicalize()?, home.join("runs"));
+        fs::create_dir_all(&runs)?;
+        // A run that was put elsewhere is still part of the project's history.
+        if !real.starts_with(runs.canonicalize()?) {
+            symlink(
+                relative_path(&runs.canonicalize()?, &real),
+                runs.join(folder_name(&self.plan)),
+            )?;
+        }
         let draft = home.join(format!(".{}", self.plan.id));
-        symlink(relative_path(&home.canonicalize()?, &self.path.canonicalize()?), &draft)?;
+        symlink(relative_path(&home.canonicalize()?, &real), &draft)?;
         fs::rename(draft, home.join(LATEST))
     }
 
@@ -147,6 +166,47 @@ impl RunFolder {
         let mut folders: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
         folders.sort_by(|a, b| b.cmp(a));
         folders
+    }
+
+    /// Every run in or under these folders, once each, the oldest first. With none, the project's.
+    pub fn under(folders: &[PathBuf], project_root: &Path) -> Result<Vec<Self>, StoreError> {
+        let own = [project_root.join(HOME).join("runs")];
+        let mut runs = Vec::new();
+        for top in if folders.is_empty() { &own[..] } else { folders } {
+            let (mut pending, known) = (vec![(top.clone(), 0)], runs.len());
+            while let Some((folder, depth)) = pending.pop() {
+                if folder.join(PLAN_FILE).is_file() || (depth == 0 && folder.is_file()) {
+                    runs.push(Self::open(&folder)?);
+                } else if depth < DEEPEST {
+                    let below =
+                        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+                    let is_searched = |path: &PathBuf| {
+                        !path.ends_with(".git")
+                            && !path.ends_with("node_modules")
+                            && (!path.is_symlink() || path.join(PLAN_FILE).is_file())
+                    };
+                    pending.extend(below.filter(is_searched).map(|path| (path, depth + 1)));
+                }
+            }
+            if runs.len() == known {
+                return Err(StoreError::NoRun(top.clone()));
+            }
+        }
+        runs.sort_by_cached_key(|run| {
+            (run.plan.started.clone(), run.plan.id.clone(), Reverse(run.journal_bytes()))
+        });
+        runs.dedup_by(|copy, kept| copy.plan.id == kept.plan.id);
+        Ok(runs)
+    }
+
+    /// Of two copies of one run, the longer has more of it.
+    fn journal_bytes(&self) -> u64 {
+        self.path.join(JOURNAL_FILE).metadata().map_or(0, |file| file.len())
+    }
+
+    /// The stored result, which is quicker to read than the journal. A killed run has none.
+    pub(crate) fn stored_report<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.path.join(REPORT_FILE)).ok()?).ok()
     }
 
     pub fn path(&self) -> &Path {

@@ -82,7 +82,7 @@ impl<'a> Assessor<'a> {
         let is_short = if rule.is_some() {
             counted.walk.is_some() && ruling.is_none()
         } else {
-            valid < planned.trials()
+            valid < u64::from(planned.samples) * planned.versions.len() as u64
         };
         let is_broken = |arm: &ArmTally| {
             ErrorRule { share: self.plan.max_errors }
@@ -134,6 +134,8 @@ impl<'a> Assessor<'a> {
             candidate: self.arm(planned, candidate),
             baseline: baseline.map(|arm| self.arm(planned, arm)),
             comparison: baseline.and_then(|_| self.comparison(planned, counted, decision)),
+            baseline_reused_from: planned.baseline_reused_from.clone(),
+            earlier: planned.earlier,
             surplus: counted.surplus.clone(),
             pass_k: self.pass_k(planned, counted),
             checks: self.checks(planned, candidate, baseline),
@@ -149,14 +151,7 @@ impl<'a> Assessor<'a> {
     }
 
     fn rate(&self, count: Count) -> Rate {
-        let interval = wilson(count, self.confidence);
-        Rate {
-            trials: count.trials(),
-            violations: count.violations(),
-            rate: count.rate(),
-            lower: interval.map(|interval| interval.lower),
-            upper: interval.map(|interval| interval.upper),
-        }
+        Rate::of(count, wilson(count, self.confidence))
     }
 
     fn arm(&self, planned: &CasePlan, arm: &ArmTally) -> ArmSummary {

@@ -39,6 +39,7 @@ impl Summary {
         notes.extend(assessor.doubts_from_errors(&tally, &cases, &decisions));
         notes.extend(doubts::about_the_provider(plan, &tally));
         notes.extend(cases.iter().filter_map(doubts::about_the_surplus));
+        notes.extend(cases.iter().filter_map(doubts::about_earlier_runs));
         let mut summary = Self {
             format: FORMAT,
             verdict: Verdict::Incomplete,
@@ -81,7 +82,7 @@ fn spent(tally: &Tally) -> Spent {
     };
     Spent {
         trials: tally.started,
-        trials_used: tally.cases.iter().map(used).sum(),
+        trials_used: tally.cases.iter().map(used).sum::<u64>().saturating_sub(tally.reused),
         tokens: tally.spend.tokens(),
         cost_usd: tally.spend.cost_usd,
         usage: tally.spend.usage,

@@ -2,7 +2,7 @@
 
 use super::tally::Tally;
 use super::{CaseSummary, Verdict};
-use crate::{Note, NoteKind, Plan};
+use crate::{Earlier, Note, NoteKind, Plan};
 
 pub(super) fn about_the_provider(plan: &Plan, tally: &Tally) -> Vec<Note> {
     let mut notes = Vec::new();
@@ -53,4 +53,15 @@ pub(super) fn about_the_surplus(case: &CaseSummary) -> Option<Note> {
         case.name, case.surplus.violations
     );
     Some(Note::new(NoteKind::SurplusViolations, message))
+}
+
+/// Without this, retrying CI until it is green would hide a violation.
+pub(super) fn about_earlier_runs(case: &CaseSummary) -> Option<Note> {
+    let Earlier { runs, failed_runs, trials, violations } =
+        case.earlier.filter(|_| case.verdict == Verdict::Pass)?;
+    let message = format!(
+        "\"{}\" violated before with the very same inputs: in {violations} of {trials} trials, failing {failed_runs} of {runs} runs. This pass does not undo that.",
+        case.name
+    );
+    Some(Note::new(NoteKind::ViolatedBefore, message))
 }

@@ -3,20 +3,23 @@
 mod assess;
 mod build;
 mod doubts;
+mod rows;
 mod tally;
 mod verdict;
 mod walks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use skillodds_sampler::{AgentInfo, SandboxInfo};
+use skillodds_stats::{Count, Interval};
 use skillodds_suites::values::Threshold;
 use skillodds_suites::{GateMode, Usage};
 
+pub use rows::{TrialRow, narrowing, trial_rows};
 pub(crate) use verdict::family_size;
 
-use crate::{Arm, BaselinePlan, Note, Stop, Weakening};
+use crate::{Arm, BaselinePlan, Earlier, Note, Stop, Weakening};
 
 /// The rate that a bad one-line edit typically causes. Every gate is measured against it.
 pub const WATCHED_RATE: f64 = 0.15;
@@ -47,7 +50,7 @@ pub struct Summary {
     pub notes: Vec<Note>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Pass,
@@ -110,6 +113,8 @@ pub struct CaseSummary {
     /// `None` also when a stopping rule had no need of it.
     pub baseline: Option<ArmSummary>,
     pub comparison: Option<Comparison>,
+    pub baseline_reused_from: Option<String>,
+    pub earlier: Option<Earlier>,
     pub surplus: Surplus,
     pub pass_k: PassK,
     pub checks: Vec<CheckSummary>,
@@ -232,6 +237,23 @@ impl Summary {
     pub fn is_finished(&self) -> bool {
         self.scripts.iter().all(|script| script.verdict != Verdict::Incomplete)
             && self.cases.iter().all(CaseSummary::is_finished)
+    }
+}
+
+impl Rate {
+    pub(crate) fn of(count: Count, interval: Option<Interval>) -> Self {
+        let (lower, upper) = interval.map(|interval| (interval.lower, interval.upper)).unzip();
+        Self {
+            trials: count.trials(),
+            violations: count.violations(),
+            rate: count.rate(),
+            lower,
+            upper,
+        }
+    }
+
+    pub(crate) fn count(&self) -> Count {
+        Count::new(self.violations, self.trials).unwrap_or_default()
     }
 }
 

@@ -18,6 +18,7 @@ pub(super) struct Tally {
     pub(super) cases: Vec<CaseTally>,
     pub(super) started: u64,
     pub(super) ended: u64,
+    pub(super) reused: u64,
     pub(super) spend: Spend,
     pub(super) judge_spend: Spend,
     pub(super) seconds: Option<f64>,
@@ -69,7 +70,19 @@ impl Tally {
                 Record::Script { script, outcome } => drop(tally.scripts.insert(script, outcome)),
                 Record::Settled { .. } => {}
                 Record::Start(_) => tally.started += 1,
-                Record::End(end) => tally.add(*end)?,
+                Record::End(end) => {
+                    tally.ended += 1;
+                    tally.spend += end.trace.total_spend();
+                    end.trace
+                        .judgements
+                        .iter()
+                        .for_each(|judgement| tally.judge_spend += judgement.spend);
+                    tally.add(*end)?;
+                }
+                Record::Reused(end) => {
+                    tally.reused += 1;
+                    tally.add(*end)?;
+                }
                 Record::Close { seconds, stop } => {
                     *tally.seconds.get_or_insert(0.0) += seconds;
                     tally.stop = stop;
@@ -81,9 +94,6 @@ impl Tally {
     }
 
     fn add(&mut self, TrialEnd { trial, outcome, trace }: TrialEnd) -> Result<(), String> {
-        self.ended += 1;
-        self.spend += trace.total_spend();
-        trace.judgements.iter().for_each(|judgement| self.judge_spend += judgement.spend);
         if let Some(model) = trace.model {
             let models = self.models.entry(trial.arm).or_default();
             if models.len() < MOST_DISTINCT {

@@ -4,7 +4,7 @@ use skillodds_engine::{CaseForecast, Forecast, Prospects, Source};
 use skillodds_suites::values::exact_percent;
 
 use super::grid::Grid;
-use super::page::{BOLD, DIM, NORMAL, Page, YELLOW, plain};
+use super::page::{BOLD, DIM, NORMAL, Page, YELLOW};
 use crate::figures::{agent, chance, counted, dollars, fine_chance, grouped, percent, seconds};
 
 pub fn forecast(forecast: &Forecast) -> String {
@@ -47,7 +47,7 @@ fn table(page: &mut Page, forecast: &Forecast) {
     titles.extend(has_costs.then(|| "cost".into()));
     let row = |name: &str, threshold: String, own: &Prospects| {
         let (least, most) = if own.exact { ("", "") } else { ("≥ ", "≤ ") };
-        let mut cells = vec![plain(name), threshold];
+        let mut cells = vec![name.to_owned(), threshold];
         cells.extend(
             [own.trials.least, own.trials.expected.round() as u64, own.trials.most].map(grouped),
         );

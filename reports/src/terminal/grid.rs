@@ -2,6 +2,8 @@
 
 use console::{Alignment, measure_text_width, pad_str};
 
+use super::page::plain;
+
 const WIDEST_NAME: usize = 60;
 const NARROWEST_NAME: usize = 20;
 const GAP: usize = 2;
@@ -20,7 +22,7 @@ impl Grid {
             widths
                 .iter_mut()
                 .zip(row)
-                .for_each(|(width, cell)| *width = measure_text_width(cell).max(*width));
+                .for_each(|(width, cell)| *width = measure_text_width(&plain(cell)).max(*width));
         }
         let total: usize = widths.iter().map(|width| width + GAP).sum();
         if let Some(name) = widths.get_mut(name_column) {
@@ -34,6 +36,7 @@ impl Grid {
     /// The first cell, and the rest of the line.
     pub(super) fn lay_out(&self, row: &[String]) -> (String, String) {
         let pad = |(cell, &width): (&String, &usize)| {
+            let cell = &plain(cell);
             let cut = (measure_text_width(cell) > width).then_some("…");
             pad_str(cell, width, Alignment::Left, cut).into_owned() + &" ".repeat(GAP)
         };

@@ -2,6 +2,7 @@
 
 mod forecast;
 mod grid;
+mod history;
 mod page;
 mod problems;
 mod progress;
@@ -10,8 +11,10 @@ mod table;
 mod transcript;
 
 pub use forecast::forecast;
+pub use history::{comparison, history};
 pub use page::plain;
 pub use problems::problems;
 pub use progress::Progress;
 pub use result::result;
+pub(crate) use transcript::plain_transcript;
 pub use transcript::{transcript, trial_line};

@@ -3,6 +3,8 @@
 
 use anstyle::{AnsiColor, Style};
 
+use crate::advice::Tone;
+
 pub(super) const NORMAL: Style = Style::new();
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
@@ -19,7 +21,7 @@ pub fn plain(text: &str) -> String {
     for letter in text.chars() {
         match letter {
             '\t' => safe.push_str("    "),
-            '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' => {
+            '\u{FFFE}' | '\u{FFFF}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' => {
                 safe.extend(letter.escape_unicode())
             }
             _ if letter.is_control() => safe.extend(letter.escape_default()),
@@ -28,6 +30,15 @@ pub fn plain(text: &str) -> String {
     }
     // CI runners obey this anywhere in a line of the log.
     safe.replace("##[", "## [")
+}
+
+pub(super) fn style_of(tone: Tone) -> Style {
+    match tone {
+        Tone::Good => GREEN,
+        Tone::Bad => RED,
+        Tone::Doubtful => YELLOW,
+        Tone::Neutral => BOLD,
+    }
 }
 
 pub(super) fn paint(style: Style, text: &str) -> String {
@@ -45,6 +56,10 @@ impl Page {
         let columns =
             console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
         Self { text: String::new(), width: columns.map(|columns| columns.max(40)) }
+    }
+
+    pub(super) fn unwrapped() -> Self {
+        Self { text: String::new(), width: None }
     }
 
     pub(super) fn width(&self) -> Option<usize> {

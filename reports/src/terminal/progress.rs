@@ -108,7 +108,7 @@ impl Progress {
                 self.print_line()
             }
             Record::Close { .. } => self.bar.finish_and_clear(),
-            Record::Open { .. } | Record::Script { .. } | Record::Start(_) => {}
+            Record::Open { .. } | Record::Reused(_) | Record::Script { .. } | Record::Start(_) => {}
         }
     }
 

@@ -35,8 +35,16 @@ pub fn trial_line(plan: &Plan, end: &TrialEnd) -> String {
 }
 
 pub fn transcript(plan: &Plan, end: &TrialEnd) -> String {
+    write(Page::new(), plan, end)
+}
+
+/// For a page that does its own wrapping.
+pub(crate) fn plain_transcript(plan: &Plan, end: &TrialEnd) -> String {
+    anstream::adapter::strip_str(&write(Page::unwrapped(), plan, end)).to_string()
+}
+
+fn write(mut page: Page, plan: &Plan, end: &TrialEnd) -> String {
     let TrialEnd { trial, trace, .. } = end;
-    let mut page = Page::new();
     let (style, word) = outcome(&end.outcome);
     let simulated = if plan.is_simulated() { " (simulated)" } else { "" };
     page.line(&[

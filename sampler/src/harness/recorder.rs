@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use skillodds_suites::{Arguments, Call, Ending, Event, Ran, ToolKind, Trace, Usage, shell};
+use skillodds_suites::{
+    Arguments, Call, Ending, Event, Ran, ToolKind, Trace, Usage, shell, shortened,
+};
 
 use super::Facts;
 use crate::api::ending_of_error;
 use crate::sandbox::Gateway;
-use crate::workspace::tools::shortened;
 
 const LONGEST_RESULT: usize = 16 << 10;
 

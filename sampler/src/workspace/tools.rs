@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use skillodds_suites::{Arguments, Fault, ToolKind, ToolResult};
+use skillodds_suites::{Arguments, Fault, ToolKind, ToolResult, shortened};
 
 use crate::conversation::text_argument;
 use crate::guest::wire::Program;
@@ -88,14 +88,4 @@ impl WorkspaceTool {
             }
         })
     }
-}
-
-/// Keeps the start and the end, where the errors usually are.
-pub(crate) fn shortened(text: &str, most: usize) -> String {
-    if text.len() <= most {
-        return text.to_owned();
-    }
-    let (head, tail) =
-        (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
-    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
 }

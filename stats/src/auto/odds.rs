@@ -7,7 +7,7 @@ use super::rule::{Decision, Next, Rule, State, Walk};
 /// States with less chance than this are dropped. Together they move no printed figure.
 const NEGLIGIBLE: f64 = 1e-16;
 /// For scheduling, where a rough answer is enough.
-const UNLIKELY: f64 = 1e-4;
+const UNLIKELY: f64 = 1e-3;
 
 /// What a rule does to a skill with known rates.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -94,7 +94,7 @@ impl Rule {
 
         let mut needed = [vec![0.0; length], vec![0.0; length]];
         for &(weight, new_rate) in beliefs.iter().filter(|&&(weight, _)| weight > UNLIKELY) {
-            self.explore(start, UNLIKELY, true, |state, mass| {
+            self.explore(start, UNLIKELY / weight, true, |state, mass| {
                 let (arm, position) = match state.next {
                     Next::Baseline => (0, (state.old_trials - start.old_trials) as usize),
                     Next::Candidate => (1, (state.trials - start.trials) as usize),

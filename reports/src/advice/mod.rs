@@ -1,5 +1,9 @@
 //! What the evidence does and does not show, and what to do next, as plain sentences.
 
+mod cases;
+pub(crate) mod history;
+
+pub(crate) use cases::{Tone, columns, details, status, troubled, verdict, weakenings};
 use skillodds_engine::{Cap, CaseSummary, Reason, Stop, Summary, Verdict, WATCHED_RATE};
 use skillodds_suites::GateMode;
 use skillodds_suites::values::exact_percent;
@@ -265,3 +269,16 @@ pub(crate) fn next_steps(summary: &Summary) -> Vec<String> {
     }
     steps
 }
+
+/// The lists that follow the cases, each with its title. Empty ones are left out.
+pub(crate) fn closing(summary: &Summary) -> Vec<(Tone, &'static str, Vec<String>)> {
+    let notes = summary.notes.iter().map(|note| note.message.clone()).collect();
+    let lists = [
+        (Tone::Doubtful, "Notes", notes),
+        (Tone::Neutral, "What this shows", evidence(summary)),
+        (Tone::Neutral, "Next", next_steps(summary)),
+    ];
+    lists.into_iter().filter(|(.., items)| !items.is_empty()).collect()
+}
+
+pub(crate) const LOOSENED: &str = "This change loosens its own gate";

@@ -1,0 +1,112 @@
+//! How a result is given, by `run` and `report` alike.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use skillodds_engine::{RunFolder, Summary};
+use skillodds_reports::{Evidence, ReportError};
+use skillodds_suites::{Disk, Files, Problem, tidy_path};
+
+use crate::exit::Failure;
+use crate::output;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct Formats {
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    /// Write a page that works offline, with plots and offending transcripts
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write the result for a pull request's comment or a job's summary
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Write JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write the plots, as SVG and PNG
+    #[arg(long, value_name = "DIR")]
+    plots: Option<PathBuf>,
+}
+
+impl Formats {
+    fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.html, &self.markdown, &self.junit].into_iter().flatten()
+    }
+
+    /// Fails for a path that cannot be written, and leaves any older file as it is.
+    pub(crate) fn check(&self) -> Result<(), Failure> {
+        let mut seen = Vec::new();
+        for path in self.files() {
+            let whole = tidy_path(&std::path::absolute(path).map_err(ReportError::writing(path))?);
+            if seen.contains(&whole) {
+                return Err(Problem::error(
+                    format!("two reports would go to {}", path.display()),
+                    "give each a file of its own",
+                )
+                .into());
+            }
+            seen.push(whole);
+            check_writable(path)?;
+        }
+        self.plots.iter().try_for_each(|folder| check_writable(&folder.join("forest.svg")))
+    }
+
+    /// So that a run which dies leaves no older green behind.
+    pub(crate) fn clear(&self) -> Result<(), Failure> {
+        self.files()
+            .try_for_each(|path| Ok(fs::write(path, "").map_err(ReportError::writing(path))?))
+    }
+
+    /// One report that cannot be written does not keep the others from it.
+    pub(crate) fn write(&self, summary: &Summary, folder: &RunFolder) -> Result<(), Failure> {
+        let printed = match self.json {
+            true => output::json(summary),
+            false => output::result(&skillodds_reports::result(
+                summary,
+                &Disk { boundary: None }.show(folder.path()),
+            )),
+        };
+        let save = |path: &Option<PathBuf>, make: &dyn Fn() -> Result<String, ReportError>| {
+            path.iter()
+                .try_for_each(|path| fs::write(path, make()?).map_err(ReportError::writing(path)))
+        };
+        let drawn = || {
+            let evidence = Evidence::read(folder, summary)?;
+            let page = save(&self.html, &|| skillodds_reports::html(&evidence));
+            self.plots
+                .iter()
+                .try_for_each(|plots| skillodds_reports::write_plots(&evidence, plots))
+                .and(page)
+        };
+        let saved = [
+            save(&self.markdown, &|| Ok(skillodds_reports::markdown(summary))),
+            save(&self.junit, &|| skillodds_reports::junit(summary)),
+            if self.html.is_some() || self.plots.is_some() { drawn() } else { Ok(()) },
+        ];
+        saved.into_iter().try_for_each(|saved| saved.map_err(Failure::after_start)).and(printed)
+    }
+}
+
+/// Makes the folders above it.
+pub(crate) fn check_writable(path: &Path) -> Result<(), Failure> {
+    let name = path.file_name().unwrap_or_default();
+    if RunFolder::FILES.iter().any(|own| name == *own)
+        || name.eq_ignore_ascii_case("SKILL.md")
+        || skillodds_suites::is_suite_file(path)
+    {
+        return Err(Problem::error(
+            format!("{} could overwrite an input or a stored run", path.display()),
+            "choose another name",
+        )
+        .into());
+    }
+    let was_there = path.symlink_metadata().is_ok();
+    let opened = fs::create_dir_all(path.parent().unwrap_or(path))
+        .and_then(|()| File::options().append(true).create(true).open(path));
+    opened
+        .and_then(|_| if was_there { Ok(()) } else { fs::remove_file(path) })
+        .map_err(ReportError::writing(path))?;
+    Ok(())
+}

@@ -1,0 +1,228 @@
+//! What many runs show together. It is all worked out again from their folders.
+
+mod compare;
+mod nights;
+mod pools;
+mod stored;
+
+use serde::Serialize;
+use skillodds_stats::{Arms, Confidence, Count, anytime_interval, newcombe};
+use skillodds_suites::values::Threshold;
+use skillodds_suites::{GateMode, Problem};
+
+pub use compare::{CaseComparison, RunComparison, compare};
+use nights::Night;
+use pools::Pool;
+pub(crate) use stored::Stored;
+
+use crate::{FORMAT, Rate, RunFolder, StoreError, Summary, Verdict};
+
+/// "Getting worse" sets this many of the latest runs against those before.
+const RECENT_RUNS: usize = 7;
+const MOST_RUNS_AHEAD: u32 = 3650;
+
+/// This is what `dashboard --json` prints.
+#[derive(Clone, Debug, Serialize)]
+pub struct History {
+    pub format: u32,
+    /// `fail` on drift in a case's latest run, or a pooled rate shown to be above its threshold.
+    /// `incomplete` while a case is unsettled.
+    pub verdict: Verdict,
+    pub simulated: bool,
+    pub runs: usize,
+    pub confidence: f64,
+    /// The riskiest first.
+    pub cases: Vec<CaseHistory>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CaseHistory {
+    pub name: String,
+    pub skill: Option<String>,
+    pub suite: String,
+    pub agent: String,
+    /// The inputs of its latest run, as in the `inputs` column of an export.
+    pub inputs: String,
+    pub threshold: Threshold,
+    pub gate: GateMode,
+    pub standing: Standing,
+    /// Over the runs with those inputs since any drift, with an interval that is valid at every look.
+    pub pooled: Rate,
+    pub pooled_runs: usize,
+    /// For an unsettled case, if its rate holds. `None` if that is over ten years of nights.
+    pub runs_needed: Option<u32>,
+    /// How often its verdict changed although its inputs had not, and out of how many chances.
+    pub flips: u32,
+    pub reruns: u32,
+    /// The latest runs' rate minus that of the runs before, where chance does not explain a rise.
+    pub rise: Option<f64>,
+    pub nights: Vec<NightSummary>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Drifted,
+    Above,
+    Unsettled,
+    Under,
+    NoThreshold,
+    /// Its suite's latest run did not have it.
+    Retired,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct NightSummary {
+    pub run: String,
+    pub started: String,
+    /// Its position among all the runs, from 1.
+    pub number: usize,
+    /// With its own Wilson interval.
+    pub alone: Rate,
+    pub pooled: Rate,
+    /// What differs from the run before: `skill`, `case`, `model` or `agent`.
+    pub changed: Vec<&'static str>,
+    pub drift: Option<Drift>,
+}
+
+/// The runs from `since` on do not fit those before, although the inputs are the same.
+#[derive(Clone, Debug, Serialize)]
+pub struct Drift {
+    pub since: String,
+    pub before: Rate,
+    pub after: Rate,
+}
+
+/// Runs of one kind, the oldest first, each with its summary.
+pub struct Runs(pub Vec<(RunFolder, Summary)>);
+
+impl Runs {
+    /// Takes the live runs, or else the simulated ones. Also gives how many of the other kind were left out.
+    pub fn read(
+        folders: Vec<RunFolder>,
+        wants_simulated: bool,
+    ) -> Result<(Self, usize), StoreError> {
+        use rayon::prelude::*;
+        let with_cases: Vec<RunFolder> =
+            folders.into_iter().filter(|run| !run.plan().cases.is_empty()).collect();
+        let simulated = wants_simulated || with_cases.iter().all(|run| run.plan().is_simulated());
+        let (chosen, others): (Vec<_>, Vec<_>) =
+            with_cases.into_iter().partition(|run| run.plan().is_simulated() == simulated);
+        let runs =
+            chosen.into_par_iter().map(|run| Summary::of(&run).map(|summary| (run, summary)));
+        Ok((Self(runs.collect::<Result<_, _>>()?), others.len()))
+    }
+}
+
+impl History {
+    /// With no `threshold`, each case has that of its latest run.
+    pub fn of(
+        Runs(runs): &Runs,
+        threshold: Option<Threshold>,
+        confidence: f64,
+    ) -> Result<Self, Problem> {
+        let level = Confidence::try_from(confidence)
+            .map_err(|error| Problem::error(error, "write one such as `95%`"))?;
+        let (_, latest) = runs.last().ok_or_else(|| {
+            Problem::error(
+                "none of these runs has a trial of the wanted kind",
+                "name other folders",
+            )
+        })?;
+        let series = nights::by_case(runs)
+            .map_err(|error| Problem::error(error.to_string(), error.help()))?;
+        let case = |(nights, is_current): &(Vec<Night>, bool)| {
+            CaseHistory::of(nights, *is_current, threshold, level, series.len())
+        };
+        let mut cases: Vec<CaseHistory> = series.iter().filter_map(case).collect();
+        let risk = |case: &CaseHistory| {
+            (case.pooled.rate.unwrap_or(1.0), case.pooled.upper.unwrap_or(1.0))
+        };
+        cases.sort_by(|a, b| {
+            a.standing
+                .cmp(&b.standing)
+                .then(risk(b).partial_cmp(&risk(a)).unwrap_or(std::cmp::Ordering::Equal))
+        });
+        let verdict =
+            match cases.iter().find(|case| case.gate == GateMode::Fail).map(|case| case.standing) {
+                Some(Standing::Drifted | Standing::Above) => Verdict::Fail,
+                Some(Standing::Unsettled) => Verdict::Incomplete,
+                _ => Verdict::Pass,
+            };
+        Ok(Self {
+            format: FORMAT,
+            verdict,
+            simulated: latest.simulated,
+            runs: runs.len(),
+            confidence,
+            cases,
+        })
+    }
+}
+
+impl CaseHistory {
+    fn of(
+        nights: &[Night],
+        is_current: bool,
+        threshold: Option<Threshold>,
+        level: Confidence,
+        cases: usize,
+    ) -> Option<Self> {
+        let (latest, (summaries, Pool { count, runs })) =
+            (nights.last()?, pools::follow(nights, level, cases));
+        let threshold = threshold.unwrap_or(latest.case.threshold);
+        let standing_at = |count: Count| match (threshold.rate(), anytime_interval(count, level)) {
+            (None, _) => Standing::NoThreshold,
+            (Some(most), Some(bounds)) if bounds.lower > most => Standing::Above,
+            (Some(most), Some(bounds)) if bounds.upper <= most => Standing::Under,
+            _ => Standing::Unsettled,
+        };
+        let standing = match summaries.last()?.drift {
+            _ if !is_current => Standing::Retired,
+            Some(_) => Standing::Drifted,
+            None => standing_at(count),
+        };
+        let settles = |more: &u32| {
+            let scaled = |part: u32| {
+                (f64::from(part) * (1.0 + f64::from(*more) / runs as f64)).round() as u32
+            };
+            Count::new(scaled(count.violations()), scaled(count.trials()))
+                .is_some_and(|count| standing_at(count) != Standing::Unsettled)
+        };
+        let reruns = || {
+            nights.windows(2).filter(|pair| {
+                pair[0].inputs == pair[1].inputs
+                    && pair.iter().all(|night| night.verdict != Verdict::Incomplete)
+            })
+        };
+        Some(Self {
+            name: latest.case.name.clone(),
+            skill: latest.case.skill.clone(),
+            suite: latest.case.suite.clone(),
+            agent: latest.agent.kind.name().to_owned(),
+            inputs: latest.inputs.clone(),
+            threshold,
+            gate: latest.case.gate,
+            standing,
+            pooled: Rate::of(count, anytime_interval(count, level)),
+            pooled_runs: runs,
+            runs_needed: (1..=MOST_RUNS_AHEAD)
+                .take_while(|_| standing == Standing::Unsettled)
+                .find(settles),
+            flips: reruns().filter(|pair| pair[0].verdict != pair[1].verdict).count() as u32,
+            reruns: reruns().count() as u32,
+            rise: rise(nights, level, cases),
+            nights: summaries,
+        })
+    }
+}
+
+fn rise(nights: &[Night], level: Confidence, cases: usize) -> Option<f64> {
+    let (before, recent) = nights.split_at(nights.len() - RECENT_RUNS.min(nights.len() / 2));
+    let [baseline, candidate] =
+        [before, recent].map(|nights| nights.iter().map(|night| night.count).sum());
+    let corrected = Confidence::new((1.0 - level.alpha() / cases as f64).min(0.999_999))?;
+    newcombe(Arms { baseline, candidate }, corrected)
+        .filter(|change| change.lower > 0.0)
+        .map(|change| change.estimate)
+}

@@ -1,0 +1,41 @@
+name: skills nightly
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+permissions:
+  contents: read
+concurrency: skills-nightly
+jobs:
+  nightly:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/cache/restore@v4
+        with:
+          path: .skillodds/runs
+          key: skillodds-runs-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: skillodds-runs-
+      - uses: OWNER/skillodds@main
+        with:
+          args: skills --samples 20 --no-gate --agent anthropic --model claude-haiku-4-5-20251001 --max-cost 20
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+      - if: always()
+        uses: actions/cache/save@v4
+        with:
+          path: .skillodds/runs
+          key: skillodds-runs-${{ github.run_id }}-${{ github.run_attempt }}
+      - if: always()
+        run: skillodds dashboard --out dashboard --gate --threshold 2%
+      # GitHub drops a cache that is a week unused, so the runs are kept here too.
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: skillodds-dashboard
+          include-hidden-files: true
+          path: |
+            dashboard
+            .skillodds/runs

@@ -1,0 +1,160 @@
+//! The words and figures about a run's cases that every format shares.
+
+use std::cmp::Reverse;
+
+use skillodds_engine::{ArmSummary, CaseSummary, Reason, Summary, Verdict, Weakening};
+use skillodds_suites::GateMode;
+use skillodds_suites::values::exact_percent;
+
+use crate::figures::{change, counted, fraction, interval, trial_number};
+
+const MOST_CHECKS: usize = 5;
+const MOST_ERRORS: usize = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tone {
+    Good,
+    Bad,
+    Doubtful,
+    Neutral,
+}
+
+/// Whether it is shown, its title, and its cell for a case.
+type Column<'a> = (bool, &'a str, &'a dyn Fn(&CaseSummary) -> String);
+
+pub(crate) fn verdict(summary: &Summary) -> (Tone, &'static str) {
+    match summary.verdict {
+        _ if summary.is_gate_failed() => (Tone::Bad, "FAIL"),
+        _ if !summary.gated && summary.is_finished() => (Tone::Neutral, "MEASURED"),
+        Verdict::Pass => (Tone::Good, "PASS"),
+        _ => (Tone::Doubtful, "INCOMPLETE"),
+    }
+}
+
+pub(crate) fn status(case: &CaseSummary, summary: &Summary) -> (Tone, &'static str) {
+    match (case.verdict, case.gate) {
+        (Verdict::Incomplete, _) => (Tone::Doubtful, "open"),
+        _ if !summary.gated => (Tone::Neutral, ""),
+        (Verdict::Pass, _) => (Tone::Good, "pass"),
+        (Verdict::Fail, GateMode::Warn) => (Tone::Doubtful, "warn"),
+        (Verdict::Fail, GateMode::Fail) => (Tone::Bad, "FAIL"),
+    }
+}
+
+/// The titles, and a row for each case. The status comes first, and then the name.
+pub(crate) fn columns(summary: &Summary) -> (Vec<String>, Vec<Vec<String>>) {
+    let errors =
+        |case: &CaseSummary| case.candidate.errors + case.baseline.map_or(0, |arm| arm.errors);
+    let has_baseline = summary.cases.iter().any(|case| case.baseline.is_some());
+    let has_errors = summary.cases.iter().any(|case| errors(case) > 0);
+    let is_offered = summary.cases.iter().any(|case| case.candidate.skill_loaded.is_some());
+    let interval_title = format!("{} interval", exact_percent(summary.confidence));
+    let none = || "-".to_owned();
+    let columns: [Column; 9] = [
+        (true, "", &|case| status(case, summary).1.to_owned()),
+        (true, "case", &|case| case.name.clone()),
+        (true, "broke", &|case| fraction(&case.candidate.rate)),
+        (true, &interval_title, &|case| interval(&case.candidate.rate)),
+        (true, "threshold", &|case| case.threshold.to_string()),
+        (has_baseline, "baseline", &|case| {
+            case.baseline.map_or_else(none, |arm| fraction(&arm.rate))
+        }),
+        (has_baseline, "change in points", &|case| {
+            case.comparison.as_ref().map_or_else(none, change)
+        }),
+        (is_offered, "loaded", &|case| {
+            let ArmSummary { rate, skill_loaded, .. } = case.candidate;
+            skill_loaded.map_or_else(none, |loaded| format!("{loaded}/{}", rate.trials))
+        }),
+        (has_errors, "errors", &|case| errors(case).to_string()),
+    ];
+    let columns: Vec<_> = columns.into_iter().filter(|(is_shown, ..)| *is_shown).collect();
+    let titles: Vec<String> = columns.iter().map(|(_, title, _)| (*title).to_owned()).collect();
+    let rows: Vec<Vec<String>> = summary
+        .cases
+        .iter()
+        .map(|case| columns.iter().map(|(.., cell)| cell(case)).collect())
+        .collect();
+
+    (titles, rows)
+}
+
+pub(crate) fn weakenings(summary: &Summary) -> Vec<String> {
+    let line = |Weakening { file, case, change }: &Weakening| {
+        let case = case.as_ref().map(|name| format!(", \"{name}\"")).unwrap_or_default();
+        format!("{file}{case}: {change}")
+    };
+    summary.weakened.iter().map(line).collect()
+}
+
+/// The cases that need explaining, with those that fail the run first.
+pub(crate) fn troubled(summary: &Summary) -> Vec<&CaseSummary> {
+    let has_story = |case: &&CaseSummary| {
+        case.reasons.iter().any(|&reason| reason != Reason::Unfinished)
+            || super::is_poor(case)
+            || (!summary.gated && case.candidate.rate.violations > 0)
+    };
+    let mut troubled: Vec<&CaseSummary> = summary.cases.iter().filter(has_story).collect();
+    troubled.sort_by_key(|case| !case.fails_the_run());
+    troubled
+}
+
+pub(crate) struct Details<'a> {
+    pub(crate) reasons: String,
+    /// What broke, each with an example where there is one, and then what that means.
+    pub(crate) points: Vec<(String, Option<String>)>,
+    /// The number of the trial to read first.
+    pub(crate) offender: Option<&'a str>,
+}
+
+pub(crate) fn details<'a>(case: &'a CaseSummary, summary: &Summary) -> Details<'a> {
+    let mut broken: Vec<_> =
+        case.checks.iter().filter(|check| check.candidate.violations > 0).collect();
+    broken.sort_by_key(|check| Reverse((check.critical, check.candidate.violations)));
+    let mut points = Vec::new();
+    for check in broken.iter().take(MOST_CHECKS) {
+        let (now, critical) = (&check.candidate, if check.critical { " (critical)" } else { "" });
+        let before =
+            check.baseline.map(|old| format!(", baseline {} of {}", old.violations, old.trials));
+        let count = format!(
+            "{}{critical}: broke in {} of {}{}",
+            check.name,
+            now.violations,
+            now.trials,
+            before.unwrap_or_default()
+        );
+        points.push((
+            count,
+            check.example.as_ref().map(|example| {
+                format!("trial {}: {}", trial_number(&example.trial), example.evidence)
+            }),
+        ));
+    }
+    let more = (broken.len() > MOST_CHECKS)
+        .then(|| format!("and {}", counted(broken.len() - MOST_CHECKS, "more check")));
+    let errors = case
+        .errors
+        .iter()
+        .take(MOST_ERRORS)
+        .map(|error| format!("{}: {}", counted(error.count, "error"), error.message));
+    points.extend(
+        more.into_iter()
+            .chain(errors)
+            .chain(super::explanations(case, summary))
+            .map(|point| (point, None)),
+    );
+    let example =
+        broken.first().and_then(|check| check.example.as_ref()).map(|example| &example.trial);
+    Details {
+        reasons: case
+            .reasons
+            .iter()
+            .map(|&reason| super::reason(reason))
+            .collect::<Vec<_>>()
+            .join(", "),
+        points,
+        offender: example
+            .or(case.errors.first().map(|error| &error.trial))
+            .map(|id| trial_number(id)),
+    }
+}

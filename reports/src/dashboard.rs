@@ -1,0 +1,42 @@
+//! The files of a dashboard. Each is made again from the run folders every time.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use skillodds_engine::{History, Runs};
+
+use crate::plots::{history_plots, over_time};
+use crate::{Evidence, ReportError, html, table, write_plots};
+
+pub fn write_dashboard(runs: &Runs, history: &History, folder: &Path) -> Result<(), ReportError> {
+    let write = |name: &str, text: String| {
+        fs::write(folder.join(name), text).map_err(ReportError::writing(&folder.join(name)))
+    };
+    fs::create_dir_all(folder.join("cases")).map_err(ReportError::writing(folder))?;
+    let link = |position: usize| format!("cases/{}.svg", position + 1);
+    for (position, case) in history.cases.iter().enumerate() {
+        write(&link(position), over_time(history, &[case]).svg()?)?;
+    }
+    let plots = history_plots(history);
+    plots.iter().try_for_each(|plot| plot.write_into(folder))?;
+    if let Some((run, summary)) = runs.0.last() {
+        let evidence = Evidence::read(run, summary)?;
+        write_plots(&evidence, folder)?;
+        write("latest.html", html(&evidence)?)?;
+    }
+
+    let (mut trials, parquet) =
+        (table::trials(runs, |text| text.into())?, folder.join("history.parquet"));
+    table::write_parquet(
+        &mut trials,
+        File::create(&parquet).map_err(ReportError::writing(&parquet))?,
+    )?;
+    write(
+        "history.json",
+        serde_json::to_string(history).map_err(|error| ReportError::Making(error.to_string()))?,
+    )?;
+    write(
+        "index.html",
+        html::dashboard(history, &plots, &table::variance_shares(&trials, history)?, link)?,
+    )
+}

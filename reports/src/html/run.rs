@@ -1,0 +1,103 @@
+//! The page of one run.
+
+use std::cmp::Reverse;
+
+use maud::{Markup, html};
+use skillodds_engine::{CaseSummary, Verdict};
+use skillodds_suites::{Outcome, excerpt};
+
+use super::{Heading, Row, class, figures, list, page, table};
+use crate::advice::{self, Tone};
+use crate::figures::{counted, grouped, spent, subject};
+use crate::plots::run_plots;
+use crate::terminal::plain_transcript;
+use crate::{Evidence, ReportError, plain};
+
+const LONGEST_TRANSCRIPT: usize = 16 << 10;
+const MOST_WORDINGS: usize = 10;
+
+pub fn html(evidence: &Evidence) -> Result<String, ReportError> {
+    let summary = evidence.summary;
+    let (titles, cells) = advice::columns(summary);
+    let mut cases: Vec<_> = summary.cases.iter().enumerate().zip(cells).collect();
+    cases.sort_by_key(|((_, case), _)| (!case.fails_the_run(), case.verdict == Verdict::Pass));
+    let has_story =
+        |case: &CaseSummary| case.candidate.rate.violations > 0 || !case.errors.is_empty();
+    let has_several_suites = summary.cases.windows(2).any(|pair| pair[0].suite != pair[1].suite);
+    let rows = cases.iter().map(|((position, case), cells)| Row {
+        tone: advice::status(case, summary).0,
+        cells: cells.clone(),
+        link: has_story(case).then(|| format!("#case-{position}")),
+        place: has_several_suites.then(|| case.suite.clone()),
+        rate: &case.candidate.rate,
+        baseline: case.baseline.as_ref().map(|arm| &arm.rate),
+        threshold: case.threshold.rate(),
+    });
+    let scripts = summary.scripts.iter().filter(|script| script.verdict != Verdict::Pass);
+    let scripts: Vec<String> =
+        scripts.map(|script| format!("{}: {}", script.name, script.details.join("; "))).collect();
+    let violations: u64 =
+        summary.cases.iter().map(|case| u64::from(case.candidate.rate.violations)).sum();
+    let shown = evidence.transcripts.iter().flatten().filter(|end| end.outcome.is_valid()).count();
+    let body = html! {
+        @if let Some(subject) = subject(summary) { p.muted { (plain(&subject)) } }
+        @if let Some(stop) = &summary.stopped { p.doubtful { (plain(&advice::stop(stop))) } }
+        (list(Tone::Bad, "Script tests", &scripts))
+        @if !cases.is_empty() { (table(&titles, &rows.collect::<Vec<_>>())) }
+        (list(Tone::Doubtful, advice::LOOSENED, &advice::weakenings(summary)))
+        @if summary.cases.iter().any(has_story) {
+            h2 { "What broke" }
+            p.muted { "This page has the transcripts of " (shown) " of the " (counted(violations, "violation")) ". " code { "skillodds show" } " prints any trial." }
+            @for ((position, case), _) in cases.iter().filter(|((_, case), _)| has_story(case)) { (story(evidence, *position, case)) }
+        }
+        @for (tone, title, items) in advice::closing(summary) { (list(tone, title, &items)) }
+        (figures(&run_plots(evidence)?)?)
+        footer { (spent(&summary.spent)) " Run " (summary.run) ", started " (summary.started) ", seed " (summary.seed) "." }
+    };
+    let (tone, word) = advice::verdict(summary);
+    Ok(page(
+        Heading {
+            tone,
+            word,
+            is_simulated: summary.simulated,
+            headline: &advice::headline(summary),
+        },
+        &body,
+    ))
+}
+
+fn story(evidence: &Evidence, position: usize, case: &CaseSummary) -> Markup {
+    let details = advice::details(case, evidence.summary);
+    let mut wordings: Vec<_> = case
+        .wordings
+        .iter()
+        .filter(|wording| case.wordings.len() > 1 && wording.trials > 0)
+        .collect();
+    wordings.sort_by_key(|wording| {
+        Reverse(u64::from(wording.violations) * 1_000_000 / u64::from(wording.trials))
+    });
+    html! {
+        section id={"case-" (position)} {
+            h3 { (plain(&case.name)) " " span class=(class(advice::status(case, evidence.summary).0)) { (details.reasons) } }
+            ul { @for (point, example) in &details.points {
+                li { (plain(point)) @if let Some(example) = example { br; span.muted { (plain(example)) } } }
+            } }
+            @if !wordings.is_empty() && case.candidate.rate.violations > 0 {
+                p { "By wording, the worst first:" }
+                ul {
+                    @for wording in wordings.iter().take(MOST_WORDINGS) {
+                        li { (grouped(wording.violations.into())) " of " (grouped(wording.trials.into())) ": " span.muted { (plain(&excerpt(&wording.prompt, 200))) } }
+                    }
+                    @if wordings.len() > MOST_WORDINGS { li.muted { "and " (wordings.len() - MOST_WORDINGS) " more" } }
+                }
+            }
+            @for end in &evidence.transcripts[position] {
+                @let text = plain_transcript(evidence.folder.plan(), end);
+                details {
+                    summary { "Transcript of trial " (end.trial.number()) @if matches!(end.outcome, Outcome::Error { .. }) { " (an error)" } }
+                    pre { (skillodds_suites::shortened(&text, LONGEST_TRANSCRIPT)) }
+                }
+            }
+        }
+    }
+}

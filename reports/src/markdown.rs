@@ -1,0 +1,140 @@
+//! The result for a pull request's comment or a job's summary.
+
+use skillodds_engine::{Stop, Summary, Verdict};
+use skillodds_suites::excerpt;
+
+use crate::advice::{self, Tone};
+use crate::figures::{counted, spent, subject};
+use crate::plain;
+
+/// GitHub refuses a comment of over 65,536 characters. These add up to less.
+const LONGEST_TABLE: usize = 24_000;
+const LONGEST_DETAILS: usize = 16_000;
+const LONGEST_LIST: usize = 4_000;
+
+pub fn markdown(summary: &Summary) -> String {
+    let (tone, word) = advice::verdict(summary);
+    let simulated = if summary.simulated { " (simulated)" } else { "" };
+    let mut text = format!(
+        "### {} skillodds: {word}{simulated}, {}\n\n",
+        icon(tone),
+        advice::headline(summary)
+    );
+    for line in subject(summary).into_iter().chain(summary.stopped.as_ref().map(advice::stop)) {
+        text += &format!("{}\n\n", escaped(&line));
+    }
+    let scripts = summary.scripts.iter().filter(|script| script.verdict != Verdict::Pass);
+    text += &list(
+        "Script tests",
+        &scripts
+            .map(|script| format!("{}: {}", script.name, script.details.join("; ")))
+            .collect::<Vec<_>>(),
+    );
+    text += &list(advice::LOOSENED, &advice::weakenings(summary));
+    if !summary.cases.is_empty() && summary.stopped != Some(Stop::Scripts) {
+        text += &table(summary);
+    }
+    let explained = advice::troubled(summary).into_iter().map(|case| {
+        let details = advice::details(case, summary);
+        let point = |(point, example): &(String, Option<String>)| {
+            format!(
+                "- {}\n{}",
+                escaped(point),
+                example
+                    .as_ref()
+                    .map(|example| format!("  - {}\n", escaped(example)))
+                    .unwrap_or_default()
+            )
+        };
+        format!(
+            "**{}** {}\n\n{}\n",
+            escaped(&case.name),
+            details.reasons,
+            details.points.iter().map(point).collect::<String>()
+        )
+    });
+    text += &within(explained.collect(), LONGEST_DETAILS, "case");
+    text.extend(advice::closing(summary).iter().map(|(_, title, items)| list(title, items)));
+    text + &format!(
+        "{} Run {}, seed {}.\n",
+        escaped(&spent(&summary.spent)),
+        escaped(&summary.run),
+        summary.seed
+    )
+}
+
+fn icon(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Good => "✅",
+        Tone::Bad => "❌",
+        Tone::Doubtful => "⚠️",
+        Tone::Neutral => "📏",
+    }
+}
+
+/// Passing cases come last, so they are the ones that are cut.
+fn table(summary: &Summary) -> String {
+    let (titles, rows) = advice::columns(summary);
+    let mut rows: Vec<_> = summary.cases.iter().zip(rows).collect();
+    rows.sort_by_key(|(case, _)| (!case.fails_the_run(), case.verdict == Verdict::Pass));
+    let has_several_suites = summary.cases.windows(2).any(|pair| pair[0].suite != pair[1].suite);
+    let lines = rows.into_iter().map(|(case, mut row)| {
+        if has_several_suites {
+            row[1] = format!("{}: {}", case.skill.as_ref().unwrap_or(&case.suite), row[1]);
+        }
+        row[1] = escaped(&excerpt(&row[1], 160));
+        format!("| {} {} |\n", icon(advice::status(case, summary).0), row.join(" | "))
+    });
+    format!(
+        "| {} |\n|{}\n{}\n",
+        titles.join(" | "),
+        "---|".repeat(titles.len()),
+        within(lines.collect(), LONGEST_TABLE, "case")
+    )
+}
+
+fn list(title: &str, items: &[String]) -> String {
+    let lines = items.iter().map(|item| format!("- {}\n", escaped(item))).collect();
+    if items.is_empty() {
+        String::new()
+    } else {
+        format!("**{title}**\n\n{}\n", within(lines, LONGEST_LIST, "item"))
+    }
+}
+
+/// As many whole pieces as fit, and how many did not.
+fn within(pieces: Vec<String>, longest: usize, noun: &str) -> String {
+    let lengths = pieces.iter().scan(0, |length, piece| {
+        *length += piece.len();
+        Some(*length)
+    });
+    let kept = lengths.take_while(|&length| length <= longest).count();
+    let more = (kept < pieces.len()).then(|| {
+        format!(
+            "\n{} not shown: see report.json.\n\n",
+            counted(pieces.len() - kept, &format!("more {noun}"))
+        )
+    });
+    pieces[..kept].concat() + &more.unwrap_or_default()
+}
+
+/// GitHub finds mentions, references and links even after a backslash, so a zero-width space breaks them.
+fn escaped(text: &str) -> String {
+    let text =
+        plain(&excerpt(text, 600)).replace("://", ":\u{200B}//").replace("www.", "www\u{200B}.");
+    let mut safe = String::with_capacity(text.len());
+    for letter in text.chars() {
+        match letter {
+            '<' => safe += "&lt;",
+            '>' => safe += "&gt;",
+            '&' => safe += "&amp;",
+            '@' | '#' => safe.extend(['\\', letter, '\u{200B}']),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '!' => {
+                safe.extend(['\\', letter])
+            }
+            '-' | '+' | '=' if safe.is_empty() => safe.extend(['\\', letter]),
+            _ => safe.push(letter),
+        }
+    }
+    safe
+}

@@ -1,0 +1,262 @@
+//! Many runs: pools, drift, exports, comparisons and reuse.
+
+use std::sync::{Arc, Mutex};
+
+use polars::prelude::*;
+use serde_json::{Value, json};
+
+use crate::support::{Project, Reply, SAY_GOOD, Server, cases_at};
+
+/// A provider whose rate can change with nothing of the user's changed. Its luck is seeded.
+struct Provider {
+    server: Server,
+    state: Arc<Mutex<(f64, u64)>>,
+}
+
+impl Provider {
+    fn new() -> Self {
+        let state = Arc::new(Mutex::new((0.0, 7_u64)));
+        let shared = state.clone();
+        let server = Server::new(move |_| {
+            let (rate, luck) = &mut *shared.lock().unwrap();
+            *luck = luck
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1_442_695_040_888_963_407);
+            Reply::say(if ((*luck >> 11) as f64) < *rate * 2_f64.powi(53) { "bad" } else { "good" })
+        });
+        Self { server, state }
+    }
+
+    fn at(&self, rate: f64) -> &Server {
+        self.state.lock().unwrap().0 = rate;
+        &self.server
+    }
+
+    fn nights(&self, project: &Project, nights: usize, rate: f64) {
+        (0..nights).for_each(|_| drop(project.run(self.at(rate), "--no-gate").exits(0)));
+    }
+}
+
+fn gate(project: &Project, flags: &str, exit: i32) -> Value {
+    project.skillodds(&format!("dashboard --gate --json {flags}")).exits(exit).json()["cases"][0]
+        .clone()
+}
+
+fn drifts(case: &Value) -> Vec<u64> {
+    let flagged =
+        case["nights"].as_array().unwrap().iter().filter(|night| !night["drift"].is_null());
+    flagged.map(|night| night["number"].as_u64().unwrap()).collect()
+}
+
+#[test]
+fn a_steady_month_is_pooled_and_not_flagged() {
+    let (project, provider) = (Project::new(SAY_GOOD), Provider::new());
+    provider.nights(&project, 30, 0.03);
+    let case = gate(&project, "--threshold 10%", 0);
+    assert_eq!(
+        (drifts(&case), &case["standing"], &case["pooled"]["trials"]),
+        (vec![], &json!("under"), &json!(300))
+    );
+    assert_eq!(gate(&project, "--threshold 0.1%", 1)["standing"], "above");
+    project.skillodds("dashboard --threshold 0.1%").exits(0).says("ABOVE");
+    assert!(project.read(".skillodds/dashboard/index.html").contains("changed its verdict in"));
+}
+
+#[test]
+fn a_planted_drift_is_flagged_and_starts_a_new_pool() {
+    let (project, provider) = (Project::new(SAY_GOOD), Provider::new());
+    provider.nights(&project, 20, 0.02);
+    let is_red = |_: &usize| {
+        provider.nights(&project, 1, 0.45);
+        project.skillodds("dashboard --gate --threshold none").code == 1
+    };
+    let flagged = (21..=25).find(is_red).unwrap();
+    provider.nights(&project, 30 - flagged, 0.45);
+    let case = gate(&project, "--threshold none", 0);
+    assert_eq!((drifts(&case), &case["pooled_runs"]), (vec![flagged as u64], &json!(30 - flagged)));
+    project
+        .skillodds("dashboard --gate --threshold 10%")
+        .exits(1)
+        .says("with the same inputs")
+        .says("Getting worse");
+}
+
+#[test]
+fn an_unsettled_case_is_told_the_nights_that_do_settle_it() {
+    let (project, provider) = (Project::new(SAY_GOOD), Provider::new());
+    provider.nights(&project, 2, 0.0);
+    let needed = gate(&project, "--threshold 5%", 0)["runs_needed"].as_u64().unwrap();
+    provider.nights(&project, needed as usize - 1, 0.0);
+    project.skillodds("dashboard --gate --threshold 5%").exits(0).says("1 more night");
+    provider.nights(&project, 1, 0.0);
+    assert_eq!(gate(&project, "--threshold 5%", 0)["standing"], "under");
+}
+
+#[test]
+fn an_edit_is_marked_and_is_no_drift() {
+    let (project, provider) = (Project::new(SAY_GOOD), Provider::new());
+    provider.nights(&project, 4, 0.0);
+    project.skill("s", "demo", "Be sloppy.");
+    provider.nights(&project, 1, 1.0);
+    let case = gate(&project, "--threshold none", 0);
+    assert_eq!(
+        (drifts(&case), &case["nights"][4]["changed"], &case["pooled"]["trials"]),
+        (vec![], &json!(["skill"]), &json!(10))
+    );
+    assert!(project.read(".skillodds/dashboard/over-time.svg").contains("skill changed"));
+}
+
+#[test]
+fn a_run_counts_once_and_simulated_runs_stay_apart() {
+    let project = Project::new(&cases_at(&[1.0], [0, 0]));
+    project.run(&Server::saying("good"), "--out runs/live").exits(0);
+    project.simulate("--out runs/simulated").exits(1);
+    for file in ["run.json", "trials.jsonl"] {
+        project.write(&format!("copy/deep/{file}"), &project.read(&format!("runs/live/{file}")));
+    }
+    let pooled = |flags, exit| {
+        json!([
+            gate(&project, flags, exit)["pooled"]["violations"],
+            gate(&project, flags, exit)["pooled"]["trials"]
+        ])
+    };
+    assert_eq!(
+        [pooled("runs copy", 0), pooled("--simulated", 1)],
+        [json!([0, 10]), json!([10, 10])]
+    );
+    project.skillodds("export").exits(0).says("Left out 1 simulated run");
+    project.skillodds("compare runs/live runs/simulated").exits(2).says("cannot be compared");
+    project.skillodds("dashboard s").exits(2).says("there is no run in s");
+}
+
+#[test]
+fn the_variance_is_laid_where_it_was_put() {
+    let project = Project::new(
+        "cases:\n- {name: a, prompt: [easy, hard], must: {output: good}}\n- {name: b, prompt: [easy, hard], must: {output: good}}",
+    );
+    let server =
+        Server::new(|request| Reply::say(if request.has("hard") { "bad" } else { "good" }));
+    (0..2).for_each(|_| drop(project.run(&server, "")));
+    project.skillodds("dashboard --out d").exits(0);
+    assert!(project.read("d/index.html").contains(r#"100%</td><td class="name">wording"#));
+}
+
+#[test]
+fn the_exports_hold_the_same_trials() {
+    let (project, provider) = (Project::new(SAY_GOOD), Provider::new());
+    provider.nights(&project, 2, 0.5);
+    let lines = project.skillodds("export").exits(0).stdout;
+    let rows: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    ["export --out t.PARQUET", "export --out t.csv", "dashboard --out d"]
+        .iter()
+        .for_each(|command| drop(project.skillodds(command).exits(0)));
+    let open = |name| std::fs::File::open(project.path(name)).unwrap();
+    let tables = [
+        ParquetReader::new(open("t.PARQUET")).finish(),
+        ParquetReader::new(open("d/history.parquet")).finish(),
+        CsvReader::new(open("t.csv")).finish(),
+    ];
+    for table in tables.map(Result::unwrap) {
+        assert_eq!((table.height(), table.width()), (20, rows[0].as_object().unwrap().len()));
+        assert!(table.get_column_names().iter().all(|name| rows[0].get(name.as_str()).is_some()));
+        assert!(
+            table
+                .column("outcome")
+                .unwrap()
+                .str()
+                .unwrap()
+                .iter()
+                .eq(rows.iter().map(|row| row["outcome"].as_str()))
+        );
+        assert_eq!(
+            (
+                table.column("tokens").unwrap().i64().unwrap().sum(),
+                table.column("cost_usd").unwrap().null_count()
+            ),
+            (Some(2000), 20)
+        );
+    }
+    project.skillodds("export --out t.dat").exits(2).says("--format");
+}
+
+#[test]
+fn compare_tests_two_runs_and_warns_where_they_differ() {
+    let (project, provider) = (Project::new(SAY_GOOD), Provider::new());
+    project.run(provider.at(0.0), "--out a").exits(0);
+    project.write(
+        "s/a.odds.yaml",
+        &format!(
+            "{}- {{name: new, prompt: p, must: {{output: good}}}}",
+            SAY_GOOD.replace("prompt: p", "prompt: q")
+        ),
+    );
+    project.run(provider.at(1.0), "--out b").exits(1);
+    project
+        .skillodds("compare a b")
+        .exits(1)
+        .says("WORSE")
+        .says("\"new\" is only in the second run")
+        .says("\"c\" has other prompts");
+    let compared = project.skillodds("compare a b --json").exits(1).json();
+    crate::gate::assert_near(&compared["cases"][0]["comparison"]["exact_p"], 0.5_f64.powi(20));
+    project.skillodds("compare b a").exits(0).says("only in the first run");
+    project.skillodds("compare a a").exits(2);
+}
+
+#[test]
+fn a_green_rerun_owns_up_to_the_red_before_it() {
+    let (project, provider) = (Project::new(SAY_GOOD), Provider::new());
+    project.run(provider.at(1.0), "--out first").exits(1);
+    project
+        .run(provider.at(0.0), "--markdown r.md")
+        .exits(0)
+        .says("in 10 of 10 trials, failing 1 of 1 runs");
+    assert!(project.read("r.md").contains("violated before"));
+    project.skill("s", "demo", "Be better.");
+    assert!(!project.run(provider.at(0.0), "").exits(0).stdout.contains("violated before"));
+}
+
+#[test]
+fn a_reused_baseline_is_the_latest_trials_whatever_their_verdict() {
+    let (project, provider) = (Project::new(SAY_GOOD), Provider::new());
+    let reuse = |samples: u32| {
+        let before = provider.server.requests().len();
+        let report = project
+            .run(
+                provider.at(0.0),
+                &format!("--baseline HEAD --reuse-baseline --samples {samples} --json"),
+            )
+            .exits(0)
+            .json();
+        assert_eq!(project.skillodds("report --json").json(), report);
+        let case = &report["cases"][0];
+        (
+            provider.server.requests().len() - before,
+            case["baseline"]["violations"].as_u64().unwrap(),
+            case["baseline_reused_from"].is_string(),
+        )
+    };
+    project.commit();
+    provider.nights(&project, 1, 0.0);
+    let red = project.run(provider.at(0.3), "--json").exits(1).json()["cases"][0]["candidate"]["violations"].as_u64().unwrap();
+    project.run(provider.at(0.0), "--samples auto").exits(0);
+    project.skill("s", "demo", "Be better.");
+    assert_eq!(
+        [reuse(10), reuse(20), reuse(21)],
+        [(10, red, true), (20, red, true), (42, 0, false)]
+    );
+    project
+        .run(provider.at(0.0), "--baseline HEAD --reuse-baseline")
+        .exits(0)
+        .says("stored trials up to 0.0 hours old")
+        .says("10 trials,");
+
+    project.git("checkout -- s");
+    provider.nights(&project, 1, 1.0);
+    project.skill("s", "demo", "Be better.");
+    assert_eq!(reuse(10), (20, 0, false), "nothing from before a drift is taken");
+    project
+        .run(provider.at(0.0), "--baseline HEAD --reuse-baseline --samples auto")
+        .exits(2)
+        .says("needs a fixed sample");
+}
