@@ -181,7 +181,7 @@ fn the_pages_work_in_a_real_browser() {
           fetched: frames[0].performance.getEntriesByType('resource').length,
           fits: page.documentElement.scrollWidth <= 375, plots: page.querySelectorAll('svg').length,
           background: frames[0].getComputedStyle(page.body).backgroundColor,
-          shown: (open?.open ? open : page.body).innerText.includes('</script></pre><script>')});
+          shown: (open?.open ? open : page.body).innerText.includes('<' + '/script></pre><script>')});
       }</script>";
     for (page, plots) in [("r.html", 4), ("dash/index.html", 2)] {
         for (scheme, background) in [(1, "rgb(255, 255, 255)"), (0, "rgb(20, 23, 27)")] {
