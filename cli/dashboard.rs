@@ -16,7 +16,7 @@ pub(crate) struct Arguments {
     /// The folder for index.html, the plots and the data
     #[arg(long, value_name = "DIR", default_value = ".skillodds/dashboard")]
     out: PathBuf,
-    /// Exit 1 on drift in a case's latest run, or on a pooled rate shown to be above its threshold
+    /// Exit 1 on drift or a critical violation in a case's latest run, or on a pooled rate shown to be above its threshold
     #[arg(long)]
     gate: bool,
     /// For the pooled rates; `none` gates on drift alone [default: each case's own]
@@ -40,9 +40,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     } else {
         output::result(&skillodds_reports::history(&history, &page.to_string_lossy()))?;
     }
-    Ok(if arguments.gate && history.verdict == Verdict::Fail {
-        Exit::GateFailed
-    } else {
-        Exit::Success
+    Ok(match history.verdict {
+        _ if !arguments.gate => Exit::Success,
+        Verdict::Fail => Exit::GateFailed,
+        _ if history.lacks_trials() => Exit::NoVerdict,
+        _ => Exit::Success,
     })
 }

@@ -1,6 +1,7 @@
 //! How a result is given, by `run` and `report` alike.
 
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use skillodds_engine::{RunFolder, Summary};
@@ -35,6 +36,16 @@ impl Formats {
         [&self.html, &self.markdown, &self.junit].into_iter().flatten()
     }
 
+    /// The real paths of the reports that an earlier run left.
+    pub(crate) fn existing(&self) -> Vec<PathBuf> {
+        let files = self.files().filter(|path| is_report(path)).cloned();
+        files.chain(self.plot_files()).filter_map(|path| path.canonicalize().ok()).collect()
+    }
+
+    fn plot_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.plots.iter().flat_map(|folder| skillodds_reports::plot_files(folder))
+    }
+
     /// Fails for a path that cannot be written, and leaves any older file as it is.
     pub(crate) fn check(&self) -> Result<(), Failure> {
         let mut seen = Vec::new();
@@ -47,6 +58,14 @@ impl Formats {
                 )
                 .into());
             }
+            if !is_report(path) && whole.ancestors().any(|folder| folder.join("SKILL.md").is_file())
+            {
+                return Err(Problem::error(
+                    format!("{} is a file of a skill", path.display()),
+                    "choose another name",
+                )
+                .into());
+            }
             seen.push(whole);
             check_writable(path)?;
         }
@@ -55,6 +74,7 @@ impl Formats {
 
     /// So that a run which dies leaves no older green behind.
     pub(crate) fn clear(&self) -> Result<(), Failure> {
+        self.plot_files().for_each(|path| drop(fs::remove_file(path)));
         self.files()
             .try_for_each(|path| Ok(fs::write(path, "").map_err(ReportError::writing(path))?))
     }
@@ -65,7 +85,7 @@ impl Formats {
             true => output::json(summary),
             false => output::result(&skillodds_reports::result(
                 summary,
-                &Disk { boundary: None }.show(folder.path()),
+                &Disk::default().show(folder.path()),
             )),
         };
         let save = |path: &Option<PathBuf>, make: &dyn Fn() -> Result<String, ReportError>| {
@@ -87,6 +107,18 @@ impl Formats {
         ];
         saved.into_iter().try_for_each(|saved| saved.map_err(Failure::after_start)).and(printed)
     }
+}
+
+/// Whether there is nothing here but what skillodds wrote. Each report names it near its start.
+fn is_report(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = path.is_file()
+        && File::open(path).and_then(|file| file.take(400).read_to_end(&mut start)).is_ok();
+    !read
+        || start.is_empty()
+        || ["skillodds: ", "name=\"skillodds\""]
+            .iter()
+            .any(|mark| String::from_utf8_lossy(&start).contains(mark))
 }
 
 /// Makes the folders above it.

@@ -31,7 +31,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
 }
 
 async fn prepare_and_run(arguments: &Arguments) -> Result<Exit, Failure> {
-    let (project, config, request) = arguments.request.resolve()?;
+    let (mut project, config, request) = arguments.request.resolve()?;
+    project.outputs = arguments.formats.existing();
     let prepared = prepare(&project, &config, &request).await?;
     output::problems(&prepared.warnings);
 

@@ -27,8 +27,8 @@ pub struct Plan {
     pub pass_k: u32,
     /// False under `--no-gate`.
     pub gated: bool,
-    /// Whether `--case` or `--tag` may have left cases out.
-    pub is_filtered: bool,
+    /// The paths, from the project's root, under which it takes every case. A filter leaves none.
+    pub searched: Vec<String>,
     pub concurrency: u32,
     pub budget: Budget,
     pub git: Option<GitState>,

@@ -21,7 +21,7 @@ pub use figures::counted;
 pub use html::html;
 pub use junit::junit;
 pub use markdown::markdown;
-pub use plots::write_plots;
+pub use plots::{plot_files, write_plots};
 pub use table::{TableFormat, export};
 pub use terminal::{
     Progress, comparison, forecast, history, plain, problems, result, transcript, trial_line,

@@ -39,10 +39,13 @@ pub trait Files {
 }
 
 /// The file system.
+#[derive(Default)]
 pub struct Disk {
     /// Inputs are sent to a model, and a pull request may add any link or `include`. So inside a
     /// repository, nothing outside it is read.
     pub boundary: Option<PathBuf>,
+    /// Real paths that no folder lists.
+    pub unlisted: Vec<PathBuf>,
 }
 
 impl Files for Disk {
@@ -84,6 +87,9 @@ impl Files for Disk {
             })
         };
         let mut names = folder.real.read_dir()?.map(name).collect::<io::Result<Vec<_>>>()?;
+        names.retain(|name| {
+            self.unlisted.is_empty() || !self.unlisted.contains(&folder.real.join(name))
+        });
         names.sort();
         Ok(names)
     }

@@ -12,6 +12,8 @@ pub struct Project {
     pub is_repository: bool,
     /// The files and folders to search, with links followed.
     pub paths: Vec<PathBuf>,
+    /// Where this run's reports go. Inside a skill, last night's would otherwise count as an edit.
+    pub outputs: Vec<PathBuf>,
 }
 
 pub fn is_suite_file(path: &Path) -> bool {
@@ -44,11 +46,19 @@ impl Project {
             .or_else(|| above().find(|folder| *folder == here))
             .or_else(|| above().next())
             .unwrap_or(&here);
-        Ok(Self { root: root.to_owned(), is_repository: repository.is_some(), paths })
+        Ok(Self {
+            root: root.to_owned(),
+            is_repository: repository.is_some(),
+            paths,
+            outputs: Vec::new(),
+        })
     }
 
     pub fn disk(&self) -> Disk {
-        Disk { boundary: self.is_repository.then(|| self.root.clone()) }
+        Disk {
+            boundary: self.is_repository.then(|| self.root.clone()),
+            unlisted: self.outputs.clone(),
+        }
     }
 
     /// Every suite file under the paths, once each and sorted. What git ignores is passed over

@@ -121,8 +121,13 @@ fn is_standing_name(path: &str) -> bool {
     STANDING_FILES.iter().any(|standing| standing.eq_ignore_ascii_case(name))
 }
 
+/// Whether these are the names in a run's folder or a dashboard's.
 pub(crate) fn is_run_folder(names: &[String]) -> bool {
-    ["run.json", "trials.jsonl"].iter().all(|file| names.iter().any(|name| name == file))
+    let has_both =
+        |files: &[&str; 2]| files.iter().all(|file| names.iter().any(|name| name == file));
+    let is_skill = names.iter().any(|name| name.eq_ignore_ascii_case(SKILL_FILE));
+    !is_skill
+        && [["run.json", "trials.jsonl"], ["history.parquet", "index.html"]].iter().any(has_both)
 }
 
 struct Walk<'a> {

@@ -116,17 +116,27 @@ fn a_rise_under_the_threshold_is_found_with_a_p_value_for_the_stopped_sample() {
 
 #[test]
 fn a_decision_cancels_what_is_in_flight() {
-    let suite = "cases:\n- {name: c, prompt: p, must: {output: good, critical: true}}";
-    let server = Server::new(|request| {
-        if request.number == 3 { Reply::say("bad").once_arrived(8) } else { Reply::hang() }
-    });
-    let project = Project::new(suite);
-    project
-        .run(&server, "--samples auto")
-        .exits(1)
-        .says("broke a critical check")
-        .says("8 trials started and 1 used");
-    assert_eq!(project.outcomes().iter().filter(|outcome| *outcome == "cancelled").count(), 7);
+    // With this seed, the first two trials violate at once.
+    let project = Project::new(&cases_at(&[0.5], [0, 600_000]));
+    project.simulate("--samples auto --max-time 20s --seed 6").exits(1).says("started and 2 used");
+    assert!(project.outcomes().contains(&"cancelled".to_owned()));
+}
+
+#[test]
+fn a_critical_violation_leaves_history_the_same_count_whichever_trials_are_slow() {
+    let pooled = |waits| {
+        let project = Project::new(
+            &cases_at(&[0.2; 30], waits).replace("good}, sim", "good, critical: true}, sim"),
+        );
+        project
+            .simulate("--threshold 10% --concurrency 512 --seed 1")
+            .exits(1)
+            .says("broke a critical check");
+        each(&project.skillodds("dashboard --json").json(), |case| {
+            json!([case["name"], counts(&case["pooled"])])
+        })
+    };
+    assert_eq!(pooled([100, 10]), pooled([10, 100]));
 }
 
 #[test]

@@ -260,3 +260,89 @@ fn a_reused_baseline_is_the_latest_trials_whatever_their_verdict() {
         .exits(2)
         .says("needs a fixed sample");
 }
+
+#[test]
+fn an_outage_or_a_critical_violation_never_reads_as_a_pass() {
+    let (project, provider) = (Project::new(SAY_GOOD), Provider::new());
+    let outage = || {
+        drop(
+            project.run(&Server::new(|_| Reply::error(500, json!("down"))), "--retries 0").exits(3),
+        )
+    };
+    provider.nights(&project, 4, 0.0);
+    outage();
+    assert_eq!(gate(&project, "", 3)["standing"], "no_trials");
+    provider.nights(&project, 1, 1.0);
+    outage();
+    assert_eq!(gate(&project, "", 1)["standing"], "drifted");
+
+    let project = Project::new(&SAY_GOOD.replace("good}", "good, critical: true}"));
+    provider.nights(&project, 1, 0.5);
+    assert_eq!(gate(&project, "--threshold 99%", 1)["standing"], "critical");
+}
+
+#[test]
+fn a_deleted_skill_stops_gating_once_a_run_has_looked_for_it() {
+    let (project, provider) = (Project::new(SAY_GOOD), Provider::new());
+    project
+        .skill("gone", "gone", "Bad.")
+        .write("gone/a.odds.yaml", SAY_GOOD)
+        .run(provider.at(1.0), "gone")
+        .exits(1);
+    std::fs::remove_dir_all(project.path("gone")).unwrap();
+    project.run(provider.at(0.0), "s").exits(0);
+    gate(&project, "", 1);
+    project.run(provider.at(0.0), "").exits(0);
+    gate(&project, "", 0);
+}
+
+#[test]
+fn each_model_behind_a_name_has_its_own_pool_and_baseline() {
+    let project = Project::new(SAY_GOOD);
+    let answering = |model: &'static str| {
+        Server::new(move |_| {
+            Reply::raw(
+                200,
+                json!({"model": model, "choices": [{"message": {"content": "good"}, "finish_reason": "stop"}]}),
+            )
+        })
+    };
+    project.commit();
+    ["a", "b", "a", "b", "a"]
+        .into_iter()
+        .for_each(|model| drop(project.run(&answering(model), "").exits(0)));
+    assert_eq!(gate(&project, "", 0)["pooled"]["trials"], 30);
+    project
+        .skill("s", "demo", "Be better.")
+        .run(&answering("b"), "--baseline HEAD --reuse-baseline")
+        .exits(3)
+        .says("its stored baseline is stale");
+}
+
+#[test]
+fn reports_inside_the_skill_are_no_edit_to_it() {
+    let (project, provider) = (Project::new(SAY_GOOD), Provider::new());
+    for _ in 0..3 {
+        project
+            .run(
+                provider.at(0.0),
+                "--html s/r.html --markdown s/r.md --junit s/r.xml --plots s/plots",
+            )
+            .exits(0);
+        project.skillodds("dashboard --out s/dashboard").exits(0);
+    }
+    assert_eq!(gate(&project, "", 0)["pooled_runs"], 3);
+    project
+        .write("s/rules.md", "Rules.")
+        .run(provider.at(0.0), "--markdown s/rules.md")
+        .exits(2)
+        .says("is a file of a skill");
+}
+
+#[test]
+fn samples_that_stopped_too_soon_to_compare_give_no_verdict() {
+    let (project, provider) = (Project::new(&cases_at(&[0.0; 2], [0, 0])), Provider::new());
+    project.run(provider.at(0.0), "--samples auto --out a").exits(0);
+    project.run(provider.at(1.0), "--samples auto --out b").exits(1);
+    project.skillodds("compare a b").exits(3).says("stopped too soon");
+}

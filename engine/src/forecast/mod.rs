@@ -11,7 +11,7 @@ use skillodds_suites::{Config, GateMode, Problem, Project};
 pub(crate) use odds::GateOdds;
 
 use crate::prepare::{Draft, Findings};
-use crate::{Arm, CasePlan, FORMAT, Note, Plan, Request};
+use crate::{Arm, CasePlan, FORMAT, Note, NoteKind, Plan, Request};
 
 /// This is what `plan --json` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -88,7 +88,10 @@ pub fn forecast(
     rates: &[f64],
 ) -> Result<Forecast, Vec<Problem>> {
     let mut forecast = priced(project, config, request, rates)?;
-    if forecast.cases.iter().any(|case| !case.auto) {
+    if request.reuse_baseline {
+        let message = "These figures count the baseline in full. Where stored trials can stand in for it, the run takes half as many.";
+        forecast.notes.push(Note::new(NoteKind::BaselineNotReused, message));
+    } else if forecast.cases.iter().any(|case| !case.auto) {
         let request = Request { samples: Some(Samples::Auto), ..request.clone() };
         let other = priced(project, config, &request, rates).ok();
         forecast.with_auto =

@@ -10,7 +10,7 @@ use crate::{CaseSummary, Comparison, FORMAT, Plan, Rate, Summary, Verdict};
 #[derive(Clone, Debug, Serialize)]
 pub struct RunComparison {
     pub format: u32,
-    /// `fail` if a case regressed, and else `incomplete` if one is unfinished in either run.
+    /// `fail` if a case regressed, and else `incomplete` if one is unfinished, or too short to tell.
     pub verdict: Verdict,
     pub simulated: bool,
     pub baseline_run: String,
@@ -108,6 +108,9 @@ pub fn compare(
         let regressed = adjusted_p <= level.alpha();
         if regressed && case.gate == GateMode::Fail {
             verdict = Verdict::Fail;
+        } else if !regressed && !is_fixed && interval.lower > 0.0 {
+            warnings.push(format!("\"{}\" looks worse, but it was stopped too soon for this test to tell. Use fixed samples, or `run --baseline`.", case.name));
+            verdict = if verdict == Verdict::Pass { Verdict::Incomplete } else { verdict };
         }
         let (difference, z_p) = (interval.estimate, z_p(arms).filter(|_| is_fixed));
         cases.push(CaseComparison {

@@ -25,7 +25,7 @@ const MOST_RUNS_AHEAD: u32 = 3650;
 #[derive(Clone, Debug, Serialize)]
 pub struct History {
     pub format: u32,
-    /// `fail` on drift in a case's latest run, or a pooled rate shown to be above its threshold.
+    /// `fail` on drift or a critical violation in a case's latest run, or a pooled rate shown to be above its threshold.
     /// `incomplete` while a case is unsettled.
     pub verdict: Verdict,
     pub simulated: bool,
@@ -62,12 +62,16 @@ pub struct CaseHistory {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
+    /// Its latest run broke a critical check.
+    Critical,
     Drifted,
     Above,
+    /// Its latest run had no valid trial.
+    NoTrials,
     Unsettled,
     Under,
     NoThreshold,
-    /// Its suite's latest run did not have it.
+    /// A later run looked where it was, and did not find it.
     Retired,
 }
 
@@ -129,6 +133,12 @@ impl History {
                 "name other folders",
             )
         })?;
+        if threshold.and_then(Threshold::rate).is_some_and(|rate| rate <= 0.0 || rate >= 1.0) {
+            return Err(Problem::error(
+                "no evidence can settle a threshold of 0% or 100%",
+                "give one between them, or `none` to gate on drift alone",
+            ));
+        }
         let series = nights::by_case(runs)
             .map_err(|error| Problem::error(error.to_string(), error.help()))?;
         let case = |(nights, is_current): &(Vec<Night>, bool)| {
@@ -145,8 +155,8 @@ impl History {
         });
         let verdict =
             match cases.iter().find(|case| case.gate == GateMode::Fail).map(|case| case.standing) {
-                Some(Standing::Drifted | Standing::Above) => Verdict::Fail,
-                Some(Standing::Unsettled) => Verdict::Incomplete,
+                Some(Standing::Critical | Standing::Drifted | Standing::Above) => Verdict::Fail,
+                Some(Standing::NoTrials | Standing::Unsettled) => Verdict::Incomplete,
                 _ => Verdict::Pass,
             };
         Ok(Self {
@@ -157,6 +167,13 @@ impl History {
             confidence,
             cases,
         })
+    }
+
+    /// Whether a case that gates was not measured in its latest run.
+    pub fn lacks_trials(&self) -> bool {
+        self.cases
+            .iter()
+            .any(|case| case.standing == Standing::NoTrials && case.gate == GateMode::Fail)
     }
 }
 
@@ -177,10 +194,20 @@ impl CaseHistory {
             (Some(most), Some(bounds)) if bounds.upper <= most => Standing::Under,
             _ => Standing::Unsettled,
         };
-        let standing = match summaries.last()?.drift {
+        // An outage says nothing, so it cannot clear what the run before it showed.
+        let has_evidence = |(night, _): &(&Night, _)| {
+            night.inputs == latest.inputs
+                && (night.count.trials() > 0 || night.broke_critical_check)
+        };
+        let standing = match (nights.iter().zip(&summaries).rfind(has_evidence), standing_at(count))
+        {
             _ if !is_current => Standing::Retired,
-            Some(_) => Standing::Drifted,
-            None => standing_at(count),
+            (Some((night, _)), _) if night.broke_critical_check => Standing::Critical,
+            (Some((_, summary)), _) if summary.drift.is_some() => Standing::Drifted,
+            (_, pooled) if pooled != Standing::Above && latest.count.trials() == 0 => {
+                Standing::NoTrials
+            }
+            (_, pooled) => pooled,
         };
         let settles = |more: &u32| {
             let scaled = |part: u32| {

@@ -1,6 +1,7 @@
 //! Each case's part of each run.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 
 use skillodds_sampler::AgentInfo;
 use skillodds_stats::Count;
@@ -18,14 +19,15 @@ pub(super) struct Night<'a> {
     pub(super) models: Option<&'a BTreeSet<String>>,
     pub(super) count: Count,
     pub(super) verdict: Verdict,
+    pub(super) broke_critical_check: bool,
 }
 
-/// For each case on each kind of agent, its nights in order, and whether its suite still has it.
+/// For each case on each kind of agent, its nights in order, and whether no later run has missed it.
 pub(super) fn by_case(
     runs: &[(RunFolder, Summary)],
 ) -> Result<Vec<(Vec<Night<'_>>, bool)>, StoreError> {
     let mut series: BTreeMap<_, Vec<Night>> = BTreeMap::new();
-    let mut last_of_suite = HashMap::new();
+
     for (number, (folder, summary)) in (1..).zip(runs) {
         let (plan, counts) = (folder.plan(), counts_in_start_order(folder, summary)?);
         let Some(agent) = &plan.agent else { continue };
@@ -43,17 +45,19 @@ pub(super) fn by_case(
                 models,
                 count,
                 verdict: counted.verdict,
+                broke_critical_check: counted.has(Reason::Critical),
             };
             series.entry((&case.suite, agent.kind.name(), &case.name)).or_default().push(night);
-            if !plan.is_filtered {
-                last_of_suite.insert((&case.suite, agent.kind.name()), number);
-            }
         }
     }
-    let with_standing = |((suite, agent, _), nights): (_, Vec<_>)| {
-        let is_current =
-            nights.last().map(|night: &Night| &night.number) >= last_of_suite.get(&(suite, agent));
-        (nights, is_current)
+    let with_standing = |((suite, agent, _), nights): ((&String, &str, _), Vec<_>)| {
+        let later = runs[nights.last().map_or(0, |night: &Night| night.number)..]
+            .iter()
+            .map(|(folder, _)| folder.plan());
+        let mut searched = later
+            .filter(|plan| plan.agent.as_ref().is_some_and(|own| own.kind.name() == agent))
+            .flat_map(|plan| &plan.searched);
+        (nights, !searched.any(|path| path == "." || Path::new(suite).starts_with(path)))
     };
     Ok(series.into_iter().map(with_standing).collect())
 }
@@ -75,7 +79,7 @@ fn counts_in_start_order(folder: &RunFolder, summary: &Summary) -> Result<Vec<Co
         true => (0..)
             .map_while(|sample| Count::new((*results.get(&(position, sample))?).into(), 1))
             .sum(),
-        false => case.candidate.rate.count(),
+        false => case.in_start_order.unwrap_or(case.candidate.rate.count()),
     };
     Ok(summary.cases.iter().enumerate().map(count).collect())
 }

@@ -24,12 +24,17 @@ pub(super) struct Watch<'a> {
     /// Each run's start, and the sum of the runs before it.
     starts: Vec<(&'a str, Count)>,
     total: Count,
-    /// Another model behind the same name ends a pool, and is still tested against it.
-    models: Option<&'a BTreeSet<String>>,
-    pub(super) pool: Pool,
+    /// Each model behind the name has its own pool. They are still tested against each other.
+    pools: HashMap<Option<&'a BTreeSet<String>>, Pool>,
+    pub(super) models: Option<&'a BTreeSet<String>>,
 }
 
 impl<'a> Watch<'a> {
+    /// That of the model which answered last.
+    pub(super) fn pool(&self) -> Pool {
+        self.pools.get(&self.models).copied().unwrap_or_default()
+    }
+
     /// A run that is flagged was singled out for its results, so the new pool starts after it.
     pub(super) fn add(
         &mut self,
@@ -42,12 +47,10 @@ impl<'a> Watch<'a> {
         if count.trials() == 0 {
             return None;
         }
-        if models.zip(self.models).is_some_and(|(now, before)| now != before) {
-            self.pool = Pool::default();
-        }
         self.starts.push((started, self.total));
         (self.total, self.models) = (self.total + count, models.or(self.models));
-        self.pool = Pool { count: self.pool.count + count, runs: self.pool.runs + 1 };
+        let pool = self.pools.entry(self.models).or_default();
+        *pool = Pool { count: pool.count + count, runs: pool.runs + 1 };
 
         let splits =
             self.starts.iter().skip(1).rev().take(RUNS_IN_A_YEAR).filter_map(|&(since, before)| {
@@ -77,7 +80,7 @@ pub(super) fn follow(
     for (position, night) in nights.iter().enumerate() {
         let watch = watches.entry(&night.inputs).or_default();
         let drift = watch.add(&night.plan.started, night.count, night.models, level, cases);
-        pool = watch.pool;
+        pool = watch.pool();
         summaries.push(NightSummary {
             run: night.plan.id.clone(),
             started: night.plan.started.clone(),

@@ -26,6 +26,7 @@ struct CaseReport {
     verdict: Verdict,
     candidate: ArmReport,
     baseline: Option<ArmReport>,
+    surplus: ArmReport,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -113,8 +114,14 @@ impl Stored {
                 .fold(Earlier::default(), |sum, old| Earlier {
                     runs: sum.runs + 1,
                     failed_runs: sum.failed_runs + u32::from(old.verdict == Verdict::Fail),
-                    trials: sum.trials.saturating_add(old.candidate.trials),
-                    violations: sum.violations.saturating_add(old.candidate.violations),
+                    trials: sum
+                        .trials
+                        .saturating_add(old.candidate.trials)
+                        .saturating_add(old.surplus.violations),
+                    violations: sum
+                        .violations
+                        .saturating_add(old.candidate.violations)
+                        .saturating_add(old.surplus.violations),
                 });
             case.earlier = Some(earlier).filter(|earlier| earlier.violations > 0);
         }
@@ -151,8 +158,16 @@ impl Stored {
                 let old = &self.0[source.run].plan().cases[source.case];
                 old.rule.is_none() && count(source).trials() == old.samples
             };
+            let is_same_model = |source: &&Source| {
+                reports[&source.run]
+                    .reported_models
+                    .get(&source.arm)
+                    .is_none_or(|own| Some(own) == watch.models)
+            };
             let mut taken = 0;
-            for source in sources.iter().take(watch.pool.runs).filter(is_whole) {
+            for source in
+                sources.iter().filter(is_same_model).take(watch.pool().runs).filter(is_whole)
+            {
                 let more = count(source).trials().min(case.samples - taken);
                 takers.extend(
                     (more > 0).then_some((

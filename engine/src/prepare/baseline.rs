@@ -198,7 +198,7 @@ fn from_folder(
         places.insert(0, folder.to_owned());
     }
     // The user named this folder, so it may lie outside the repository.
-    let disk = Disk { boundary: None };
+    let disk = Disk::default();
     for place in places {
         let counterparts = today
             .includes

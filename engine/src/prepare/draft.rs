@@ -45,6 +45,10 @@ impl Draft {
         let baseline = Baseline::resolve(request, repository.as_ref())?;
         let selection = selection::select(project, &suites, request, findings)?;
         let mut plan = empty_plan(config, request, repository.as_ref());
+        if request.case_filters.is_empty() && request.tags.is_empty() && request.changed.is_none() {
+            plan.searched
+                .extend(project.paths.iter().map(|path| relative_path(&project.root, path)));
+        }
         if let Some(repository) = &repository {
             // Without the history to find the fork, the baseline's own commit is the next best.
             let fork =
@@ -120,7 +124,7 @@ fn empty_plan(config: &Config, request: &Request, repository: Option<&Repository
         max_errors: request.max_errors.or(config.max_errors).unwrap_or(DEFAULT_MAX_ERRORS),
         pass_k: request.pass_k.unwrap_or(DEFAULT_PASS_K),
         gated: !request.no_gate,
-        is_filtered: !(request.case_filters.is_empty() && request.tags.is_empty()),
+        searched: Vec::new(),
         concurrency: request.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
         budget: request.budget,
         git: repository.and_then(Repository::state),

@@ -39,6 +39,16 @@ impl<'a> Adaptive<'a> {
         self.ahead[arm as usize].push_back(None);
     }
 
+    /// How many of the candidate's earlier samples have no result yet.
+    pub(super) fn unknown_before(&self, sample: u32) -> usize {
+        let earlier = sample.saturating_sub(self.used(Arm::Candidate)) as usize;
+        self.ahead[Arm::Candidate as usize]
+            .iter()
+            .take(earlier)
+            .filter(|result| result.is_none())
+            .count()
+    }
+
     pub(super) fn chance_needed(&self, arm: Arm, sample: u32) -> f64 {
         let chances = match arm {
             Arm::Candidate => &self.outlook.candidate[..],

@@ -50,8 +50,12 @@ enum Sampling<'a> {
         valid: u64,
     },
     Auto(Box<Adaptive<'a>>),
-    /// A critical check has failed the case, which leaves its rule nothing to decide.
-    Moot,
+    /// This sample broke a critical check, which leaves the rule nothing to decide. The trials that
+    /// started before it still finish, or history would get only the quick ones.
+    Moot {
+        sample: u32,
+        awaited: usize,
+    },
 }
 
 impl<'a> Queue<'a> {
@@ -135,7 +139,7 @@ impl CaseQueue<'_> {
         let unstarted = match &self.sampling {
             Sampling::Fixed { issued, .. } => self.plan.trials() - issued,
             Sampling::Auto(adaptive) => adaptive.unstarted(),
-            Sampling::Moot => 0,
+            Sampling::Moot { .. } => 0,
         };
         (unstarted + self.replacements.len() as u64, self.position)
     }
@@ -144,7 +148,7 @@ impl CaseQueue<'_> {
         match &self.sampling {
             Sampling::Fixed { valid, .. } => *valid < self.plan.trials(),
             Sampling::Auto(adaptive) => adaptive.wants(arm),
-            Sampling::Moot => false,
+            Sampling::Moot { awaited, .. } => *awaited > 0 && arm == Arm::Candidate,
         }
     }
 
@@ -173,7 +177,7 @@ impl CaseQueue<'_> {
                 };
                 offers.filter(|&(chance, _)| chance >= LIKELY).max_by(earliest_first)
             }
-            Sampling::Moot => None,
+            Sampling::Moot { .. } => None,
         }
     }
 
@@ -184,23 +188,40 @@ impl CaseQueue<'_> {
             }
             Sampling::Fixed { issued, .. } => *issued += 1,
             Sampling::Auto(adaptive) => adaptive.start_fresh(lane.1),
-            Sampling::Moot => {}
+            Sampling::Moot { .. } => {}
         }
     }
 
     fn settle(&mut self, TrialEnd { trial, outcome, .. }: &TrialEnd, error_rule: ErrorRule) {
+        if let Sampling::Moot { sample, awaited } = &mut self.sampling {
+            *awaited = awaited
+                .saturating_sub((trial.arm == Arm::Candidate && trial.sample < *sample).into());
+            return;
+        }
         match outcome {
             Outcome::Pass | Outcome::Violation { .. } => {
                 self.errors_in_a_row = 0;
                 match &mut self.sampling {
                     Sampling::Fixed { valid, .. } => *valid += 1,
-                    _ if trial.arm == Arm::Candidate && outcome.is_critical() => {
-                        self.sampling = Sampling::Moot
+                    Sampling::Auto(adaptive)
+                        if trial.arm == Arm::Candidate && outcome.is_critical() =>
+                    {
+                        let sample = trial.sample;
+                        let waiting = self
+                            .replacements
+                            .drain(..)
+                            .filter(|slot| slot.lane.1 == Arm::Candidate && slot.sample < sample);
+                        self.sampling = Sampling::Moot {
+                            sample,
+                            awaited: adaptive
+                                .unknown_before(sample)
+                                .saturating_sub(waiting.count()),
+                        };
                     }
                     Sampling::Auto(adaptive) => {
                         adaptive.record(trial.arm, trial.sample, *outcome != Outcome::Pass)
                     }
-                    Sampling::Moot => {}
+                    Sampling::Moot { .. } => {}
                 }
             }
             Outcome::Error { .. } if self.wants(trial.arm) => {

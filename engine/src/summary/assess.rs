@@ -56,8 +56,10 @@ impl<'a> Assessor<'a> {
         planned: &CasePlan,
         counted: &CaseTally,
         decision: &Decision,
-        was_stopped: bool,
+        tally: &Tally,
     ) -> CaseSummary {
+        let was_stopped = tally.stop.is_some();
+        let is_stale = planned.baseline_reused_from.is_some() && self.arms_had_other_models(tally);
         let CaseTally { candidate, baseline, .. } = counted;
         let rule = self.plan.rule_of(planned);
         let was_run = rule.is_none() || baseline.count.trials() + baseline.errors > 0;
@@ -98,15 +100,18 @@ impl<'a> Assessor<'a> {
             (Reason::Critical, candidate.has_critical_violation),
             (Reason::OverThreshold, is_above && is_over),
             (Reason::NotShownSafe, is_above && !is_over),
-            (Reason::Regressed, decision.regressed),
+            (Reason::Regressed, decision.regressed && !is_stale),
             (Reason::TooManyErrors, too_many_errors),
             (Reason::Unfinished, is_short && !too_many_errors),
+            (Reason::StaleBaseline, is_stale),
         ];
         let reasons: Vec<Reason> =
             found.into_iter().filter_map(|(reason, holds)| holds.then_some(reason)).collect();
         let verdict = match reasons.first() {
             None => Verdict::Pass,
-            Some(Reason::TooManyErrors | Reason::Unfinished) => Verdict::Incomplete,
+            Some(Reason::TooManyErrors | Reason::Unfinished | Reason::StaleBaseline) => {
+                Verdict::Incomplete
+            }
             Some(_) => Verdict::Fail,
         };
 
@@ -136,6 +141,7 @@ impl<'a> Assessor<'a> {
             comparison: baseline.and_then(|_| self.comparison(planned, counted, decision)),
             baseline_reused_from: planned.baseline_reused_from.clone(),
             earlier: planned.earlier,
+            in_start_order: counted.in_start_order,
             surplus: counted.surplus.clone(),
             pass_k: self.pass_k(planned, counted),
             checks: self.checks(planned, candidate, baseline),
@@ -148,6 +154,14 @@ impl<'a> Assessor<'a> {
                 .filter(|&n| n <= MOST_SAMPLES),
             reasons,
         }
+    }
+
+    /// Although one model was asked for.
+    fn arms_had_other_models(&self, tally: &Tally) -> bool {
+        let [new, old] = Arm::BOTH.map(|arm| tally.models.get(&arm));
+        let is_one_agent =
+            self.plan.baseline.as_ref().map(|baseline| &baseline.agent) == self.plan.agent.as_ref();
+        is_one_agent && old.zip(new).is_some_and(|(old, new)| !old.is_subset(new))
     }
 
     fn rate(&self, count: Count) -> Rate {

@@ -30,9 +30,7 @@ impl Summary {
         let mut assessor = Assessor::new(plan, confidence);
         let decisions = assessor.decide(&tally, |arm| arm.count);
         let cases: Vec<CaseSummary> = (plan.cases.iter().zip(&tally.cases).zip(&decisions.cases))
-            .map(|((planned, counted), decision)| {
-                assessor.case(planned, counted, decision, tally.stop.is_some())
-            })
+            .map(|((planned, counted), decision)| assessor.case(planned, counted, decision, &tally))
             .collect();
 
         let mut notes = plan.notes.clone();

@@ -70,6 +70,8 @@ pub enum Reason {
     Regressed,
     TooManyErrors,
     Unfinished,
+    /// The reused baseline was answered by another model than the candidate.
+    StaleBaseline,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -115,6 +117,9 @@ pub struct CaseSummary {
     pub comparison: Option<Comparison>,
     pub baseline_reused_from: Option<String>,
     pub earlier: Option<Earlier>,
+    /// Under a stopping rule, the candidate's results as far as they can be pooled without bias.
+    #[serde(skip)]
+    pub(crate) in_start_order: Option<Count>,
     pub surplus: Surplus,
     pub pass_k: PassK,
     pub checks: Vec<CheckSummary>,
@@ -263,7 +268,9 @@ impl CaseSummary {
     }
 
     pub fn is_finished(&self) -> bool {
-        !(self.has(Reason::Unfinished) || self.has(Reason::TooManyErrors))
+        !(self.has(Reason::Unfinished)
+            || self.has(Reason::TooManyErrors)
+            || self.has(Reason::StaleBaseline))
     }
 
     pub fn fails_the_run(&self) -> bool {

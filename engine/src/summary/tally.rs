@@ -34,8 +34,10 @@ pub(super) struct CaseTally {
     pub(super) candidate: ArmTally,
     pub(super) baseline: ArmTally,
     pub(super) errors: Vec<ErrorSummary>,
-    /// Under a stopping rule, only the trials that it used are counted in the arms.
+    /// Under a stopping rule, only the trials that it used are counted in the arms. After a critical
+    /// violation there is no walk, and they all are.
     pub(super) walk: Option<Walk>,
+    pub(super) in_start_order: Option<Count>,
     pub(super) surplus: Surplus,
 }
 
@@ -61,7 +63,11 @@ impl Tally {
     pub(super) fn of(folder: &RunFolder) -> Result<Self, StoreError> {
         let cases = walks::of(folder)?
             .into_iter()
-            .map(|walk| CaseTally { walk, ..CaseTally::default() })
+            .map(|played| CaseTally {
+                in_start_order: played.as_ref().map(|played| played.walk.arms().candidate),
+                walk: played.filter(|played| !played.is_moot).map(|played| played.walk),
+                ..CaseTally::default()
+            })
             .collect();
         let mut tally = Self { cases, stop: Some(Stop::Unclosed), ..Self::default() };
         folder.read(|record| {

@@ -7,35 +7,47 @@ use skillodds_suites::Outcome;
 
 use crate::{Arm, Record, RunFolder, StoreError};
 
-/// For each case, how far its rule came. `None` where every valid trial counts: with a fixed sample,
-/// or after a critical violation.
-pub(super) fn of(folder: &RunFolder) -> Result<Vec<Option<Walk>>, StoreError> {
+pub(super) struct Played {
+    /// As far as the first decision, missing result or critical violation.
+    pub(super) walk: Walk,
+    /// Whether any trial broke a critical check, in the walk or beyond it.
+    pub(super) is_moot: bool,
+}
+
+/// `None` for a case with a fixed sample.
+pub(super) fn of(folder: &RunFolder) -> Result<Vec<Option<Played>>, StoreError> {
     let plan = folder.plan();
-    let mut results: Vec<Option<HashMap<(Arm, u32), bool>>> =
-        plan.cases.iter().map(|case| case.rule.map(|_| HashMap::new())).collect();
+    // Whether each valid trial violated, and whether that fails the case at once.
+    let mut results: Vec<HashMap<(Arm, u32), (bool, bool)>> =
+        vec![HashMap::new(); plan.cases.len()];
     if !plan.rules.is_empty() {
         folder.read(|record| {
             if let Record::End(end) = record
                 && end.outcome.is_valid()
+                && plan.cases[end.trial.case].rule.is_some()
             {
-                let of_case = &mut results[end.trial.case];
-                of_case.take_if(|_| end.trial.arm == Arm::Candidate && end.outcome.is_critical());
-                of_case.as_mut().map(|known| {
-                    known.insert((end.trial.arm, end.trial.sample), end.outcome != Outcome::Pass)
-                });
+                let is_critical = end.trial.arm == Arm::Candidate && end.outcome.is_critical();
+                results[end.trial.case].insert(
+                    (end.trial.arm, end.trial.sample),
+                    (end.outcome != Outcome::Pass, is_critical),
+                );
             }
             Ok(())
         })?;
     }
     let walks = plan.cases.iter().zip(results).map(|(case, results)| {
-        let (rule, results) = (plan.rule_of(case)?, results?);
+        let rule = plan.rule_of(case)?;
         let mut walk = rule.start();
         while let Some(arm) = Arm::asked_by(walk.next())
-            && let Some(&is_violation) = results.get(&(arm, arm.of(walk.arms()).trials()))
+            && let Some(&(is_violation, is_critical)) =
+                results.get(&(arm, arm.of(walk.arms()).trials()))
         {
             rule.record(&mut walk, is_violation);
+            if is_critical {
+                break;
+            }
         }
-        Some(walk)
+        Some(Played { walk, is_moot: results.values().any(|&(_, is_critical)| is_critical) })
     });
     Ok(walks.collect())
 }

@@ -10,8 +10,10 @@ const MOST_LISTED: usize = 10;
 pub(crate) fn verdict(history: &History) -> (Tone, &'static str, String) {
     let count = |standing| history.cases.iter().filter(|case| case.standing == standing).count();
     let words = [
+        (Standing::Critical, "with a critical violation"),
         (Standing::Drifted, "drifted"),
         (Standing::Above, "above the threshold"),
+        (Standing::NoTrials, "with no trial in the latest run"),
         (Standing::Unsettled, "unsettled"),
         (Standing::Under, "under the threshold"),
         (Standing::NoThreshold, "with no threshold"),
@@ -32,9 +34,11 @@ pub(crate) fn verdict(history: &History) -> (Tone, &'static str, String) {
 pub(crate) const TITLES: [&str; 7] =
     ["", "case", "pooled", "bounds", "threshold", "runs", "to settle"];
 
-pub(crate) fn row(case: &CaseHistory) -> (Tone, Vec<String>) {
+pub(crate) fn row(case: &CaseHistory, history: &History) -> (Tone, Vec<String>) {
     let (tone, word) = match case.standing {
+        Standing::Critical => (Tone::Bad, "CRITICAL"),
         Standing::Drifted => (Tone::Bad, "DRIFT"),
+        Standing::NoTrials => (Tone::Doubtful, "no data"),
         Standing::Above => (Tone::Bad, "ABOVE"),
         Standing::Unsettled => (Tone::Doubtful, "open"),
         Standing::Under => (Tone::Good, "under"),
@@ -50,7 +54,7 @@ pub(crate) fn row(case: &CaseHistory) -> (Tone, Vec<String>) {
         tone,
         vec![
             word.into(),
-            case.name.clone(),
+            label(case, history),
             fraction(&case.pooled),
             interval(&case.pooled),
             case.threshold.to_string(),
@@ -115,4 +119,15 @@ pub(crate) fn findings(history: &History) -> [(&'static str, &'static str, Vec<S
             ranked(flaky.collect()),
         ),
     ]
+}
+
+/// Its name, and whatever else it takes to tell it from the other cases.
+pub(crate) fn label(case: &CaseHistory, history: &History) -> String {
+    let namesakes = || history.cases.iter().filter(|other| other.name == case.name);
+    let skill = namesakes()
+        .any(|other| other.suite != case.suite)
+        .then(|| format!("{}: ", case.skill.as_ref().unwrap_or(&case.suite)));
+    let agent =
+        namesakes().any(|other| other.agent != case.agent).then(|| format!(" ({})", case.agent));
+    format!("{}{}{}", skill.unwrap_or_default(), case.name, agent.unwrap_or_default())
 }

@@ -56,6 +56,7 @@ pub(crate) fn reason(reason: Reason) -> &'static str {
         Reason::Regressed => "regressed",
         Reason::TooManyErrors => "too many errors",
         Reason::Unfinished => "unfinished",
+        Reason::StaleBaseline => "its stored baseline is stale",
     }
 }
 
@@ -103,8 +104,8 @@ pub(crate) fn explanations(case: &CaseSummary, summary: &Summary) -> Vec<String>
             }
             text
         }),
-        Reason::TooManyErrors => {
-            let errors = case.candidate.errors + case.baseline.map_or(0, |arm| arm.errors);
+        Reason::StaleBaseline => Some("Another model now answers to this name. Run it once without `--reuse-baseline`.".to_owned()),
+        Reason::TooManyErrors => { let errors = case.candidate.errors + case.baseline.map_or(0, |arm| arm.errors);
             Some(format!("{} ended in an error. Errors count neither for the skill nor against it.", counted(errors, "trial")))
         }
         Reason::Unfinished => (case.verdict == Verdict::Fail && summary.gated && !case.auto).then(|| "It would have failed however its remaining trials had gone.".to_owned()),
@@ -153,8 +154,9 @@ pub(crate) fn evidence(summary: &Summary) -> Vec<String> {
         lines.push(format!("{subject} has a violation rate of at most {bound}, at {confidence} confidence. That does not show a rate of 0."));
     }
     if let Some(weakest) = weakest_gate(summary) {
+        let against = if summary.baseline.is_some() { ", if its baseline is sound" } else { "" };
         let (watched, caught) = (exact_percent(WATCHED_RATE), chance(weakest));
-        lines.push(format!("A case that breaks its rules {watched} of the time is caught in {caught} of runs like this one."));
+        lines.push(format!("A case that breaks its rules {watched} of the time is caught in {caught} of runs like this one{against}."));
     }
     lines.extend(streak(summary));
     let unchanged = summary

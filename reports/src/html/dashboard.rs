@@ -21,7 +21,7 @@ pub(crate) fn dashboard(
         .windows(2)
         .any(|pair| (&pair[0].suite, &pair[0].agent) != (&pair[1].suite, &pair[1].agent));
     let rows = history.cases.iter().enumerate().map(|(position, case)| {
-        let (tone, cells) = words::row(case);
+        let (tone, cells) = words::row(case, history);
         let place = has_several.then(|| format!("{}, {}", case.suite, case.agent));
         Row {
             tone,

@@ -8,7 +8,7 @@ mod of_history;
 mod of_run;
 mod spread;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use plotters::coord::Shift;
@@ -114,8 +114,16 @@ impl Plot {
     }
 }
 
-/// Writes each plot that the run has the data for.
+/// Every file that [`write_plots`] may write.
+pub fn plot_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    of_run::NAMES
+        .into_iter()
+        .flat_map(move |name| ["svg", "png"].map(|kind| folder.join(name).with_extension(kind)))
+}
+
+/// Writes each plot that the run has the data for, and removes an earlier run's others.
 pub fn write_plots(evidence: &Evidence, folder: &Path) -> Result<(), ReportError> {
+    plot_files(folder).for_each(|path| drop(std::fs::remove_file(path)));
     run_plots(evidence)?.iter().try_for_each(|plot| plot.write_into(folder))
 }
 

@@ -7,6 +7,7 @@ use super::bands::{Bands, Panel};
 use super::intervals::Row;
 use super::of_run::{MOST_ROWS, mark, part, rates};
 use super::{BLUE, Body, Glyph, INK, MUTED, ORANGE, Plot, RED};
+use crate::advice::history::label;
 use crate::figures::{counted, fraction};
 
 const MOST_PANELS: usize = 12;
@@ -35,19 +36,9 @@ fn about(history: &History) -> String {
     )
 }
 
-fn label(case: &CaseHistory, history: &History) -> String {
-    let namesakes = || history.cases.iter().filter(|other| other.name == case.name);
-    let skill = namesakes()
-        .any(|other| other.suite != case.suite)
-        .then(|| format!("{}: ", case.skill.as_ref().unwrap_or(&case.suite)));
-    let agent =
-        namesakes().any(|other| other.agent != case.agent).then(|| format!(" ({})", case.agent));
-    format!("{}{}{}", skill.unwrap_or_default(), case.name, agent.unwrap_or_default())
-}
-
 fn pooled(history: &History, cases: &[&CaseHistory]) -> Plot {
     let style = |case: &CaseHistory| match case.standing {
-        Standing::Drifted | Standing::Above => (Glyph::Square, RED),
+        Standing::Critical | Standing::Drifted | Standing::Above => (Glyph::Square, RED),
         Standing::Under => (Glyph::Dot, BLUE),
         _ => (Glyph::Ring, ORANGE),
     };
@@ -69,7 +60,7 @@ fn pooled(history: &History, cases: &[&CaseHistory]) -> Plot {
         ),
         subtitle: about(history) + &part(MOST_ROWS, cases.len()),
         legend: vec![
-            (Glyph::Square, RED, "shown above"),
+            (Glyph::Square, RED, "above, or critical"),
             (Glyph::Ring, ORANGE, "unsettled"),
             (Glyph::Dot, BLUE, "shown under"),
             (Glyph::Tick, INK, "threshold"),

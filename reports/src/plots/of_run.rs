@@ -12,6 +12,7 @@ use crate::{Evidence, ReportError};
 
 /// A longer picture is of no use, and some viewers refuse it.
 pub(super) const MOST_ROWS: usize = 400;
+pub(super) const NAMES: [&str; 4] = ["forest", "difference", "narrowing", "spread"];
 const MOST_PANELS: usize = 6;
 const MOST_STEPS: usize = 200;
 

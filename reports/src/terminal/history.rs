@@ -9,7 +9,11 @@ use crate::figures::{change, counted, fraction, p_value};
 
 pub fn history(history: &History, page_path: &str) -> String {
     let mut page = headed(words::verdict(history), history.simulated);
-    table(&mut page, &words::TITLES, &history.cases.iter().map(words::row).collect::<Vec<_>>());
+    table(
+        &mut page,
+        &words::TITLES,
+        &history.cases.iter().map(|case| words::row(case, history)).collect::<Vec<_>>(),
+    );
     for (title, _, items) in words::findings(history) {
         page.section(BOLD, title, &items);
     }
@@ -30,13 +34,16 @@ pub fn comparison(compared: &RunComparison) -> String {
         Verdict::Pass => (Tone::Good, "PASS"),
     };
     let mut page = headed((tone, word, headline), compared.simulated);
-    let row = |CaseComparison { name, baseline, candidate, comparison, .. }: &CaseComparison| {
+    let row = |CaseComparison { name, suite, baseline, candidate, comparison }: &CaseComparison| {
+        let is_shared =
+            compared.cases.iter().any(|other| other.name == *name && other.suite != *suite);
+        let name = if is_shared { format!("{suite}: {name}") } else { name.clone() };
         let status = if comparison.regressed { "WORSE" } else { "" };
         (
             Tone::Bad,
             vec![
                 status.into(),
-                name.clone(),
+                name,
                 fraction(baseline),
                 fraction(candidate),
                 change(comparison),

@@ -21,7 +21,7 @@ fn write(root: &Path, files: &[(&str, &[u8])]) {
 
 fn load_from(root: &Path, suite: &str) -> (Option<Suite>, Vec<Problem>) {
     let root = root.canonicalize().unwrap();
-    let disk = Disk { boundary: Some(root.clone()) };
+    let disk = Disk { boundary: Some(root.clone()), ..Disk::default() };
     let mut problems = Vec::new();
     (SuiteLoader::new(&disk).load(&root.join(suite), &mut problems), problems)
 }
