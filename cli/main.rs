@@ -3,12 +3,16 @@
 mod agent_flags;
 mod check;
 mod compare;
+mod completions;
+mod convert;
 mod dashboard;
 mod exit;
 mod export;
 mod formats;
+mod init;
 mod output;
 mod plan;
+mod replay;
 mod report;
 mod request_flags;
 mod run;
@@ -19,7 +23,7 @@ mod stored_runs;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Measures how often an agent skill breaks its rules, and gates on the evidence.
 #[derive(Parser)]
@@ -36,8 +40,14 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Say what a run would cost and what its gate would catch, without running it
     Plan(Box<plan::Arguments>),
+    /// Write a starter suite for each skill that has none
+    Init(init::Arguments),
     /// Find every problem in the suites, without running them
     Check(check::Arguments),
+    /// Write another tool's suites as native ones
+    Convert(convert::Arguments),
+    /// Grade stored traces again with today's checks, with no model and no key
+    Replay(replay::Arguments),
     /// Print the result of a stored run again, with its exit code
     Report(report::Arguments),
     /// Read one trial's transcript
@@ -48,6 +58,10 @@ enum Command {
     Dashboard(dashboard::Arguments),
     /// Write the stored trials as Parquet, CSV or JSON lines
     Export(export::Arguments),
+    /// Print the JSON Schema of a suite, for editors
+    Schema,
+    /// Print the completion script for a shell
+    Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -60,6 +74,13 @@ fn main() -> ExitCode {
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Dashboard(arguments) => dashboard::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
+        Command::Init(arguments) => init::run(&arguments),
+        Command::Completions(arguments) => completions::run(&arguments, Arguments::command()),
+        Command::Convert(arguments) => convert::run(&arguments),
+        Command::Replay(arguments) => replay::run(&arguments),
+        Command::Schema => {
+            output::json(&skillodds_suites::suite_schema()).map(|()| exit::Exit::Success)
+        }
         Command::Check(arguments) => check::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Show(arguments) => show::run(&arguments),

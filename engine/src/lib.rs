@@ -5,6 +5,7 @@ mod git;
 mod history;
 mod plan;
 mod prepare;
+mod replay;
 mod run;
 mod store;
 mod summary;
@@ -18,6 +19,7 @@ pub use plan::{
     Weakening,
 };
 pub use prepare::{Checked, Prepared, Request, check, prepare};
+pub use replay::{Recorded, Replay};
 pub use run::{Interrupt, execute};
 pub use store::{Cap, Record, RunFolder, Stop, StoreError, Trial, TrialEnd};
 pub use summary::{

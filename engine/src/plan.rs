@@ -29,6 +29,8 @@ pub struct Plan {
     pub gated: bool,
     /// The paths, from the project's root, under which it takes every case. A filter leaves none.
     pub searched: Vec<String>,
+    /// What a replay graded again. Its trials are no fresh evidence.
+    pub replay_of: Option<String>,
     pub concurrency: u32,
     pub budget: Budget,
     pub git: Option<GitState>,
@@ -110,6 +112,8 @@ pub struct CasePlan {
     /// From the project's root.
     pub suite: String,
     pub hash: String,
+    /// Of what the agent meets, without the checks.
+    pub situation_hash: String,
     pub fixture_hash: Option<String>,
     pub tags: Vec<String>,
     /// In each arm. With a rule, this is the most that it may use.
@@ -123,6 +127,7 @@ pub struct CasePlan {
     pub gate: GateMode,
     pub loading: Loading,
     pub has_mock_tools: bool,
+    pub has_workspace: bool,
     pub is_judged: bool,
     pub prompts: Vec<String>,
     pub checks: Vec<CheckPlan>,
@@ -132,6 +137,8 @@ pub struct CasePlan {
     pub earlier: Option<Earlier>,
     /// Under `--reuse-baseline`, when the oldest of the stored trials was run.
     pub baseline_reused_from: Option<String>,
+    /// In a replay, why the recording says nothing about the case as it is today.
+    pub stale: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -194,6 +201,7 @@ pub enum NoteKind {
     NoSandbox,
     NoToolCalled,
     NothingChanged,
+    Replay,
     OldSuiteUnreadable,
     SurplusViolations,
     UnansweredRequests,
@@ -233,6 +241,11 @@ impl Plan {
         Some(hash_of(&(&case.hash, case.versions.get(&arm)?, identity(agent), judge)))
     }
 
+    /// Whether its trials belong in the project's history.
+    pub(crate) fn is_history(&self) -> bool {
+        self.replay_of.is_none()
+    }
+
     pub fn is_simulated(&self) -> bool {
         self.agent.as_ref().is_some_and(AgentInfo::is_simulated)
     }
@@ -242,6 +255,15 @@ impl Plan {
 pub(crate) fn identity(agent: &AgentInfo) -> AgentInfo {
     let endpoint = agent.endpoint.clone().filter(|url| !is_loopback(url));
     AgentInfo { price: None, endpoint, ..agent.clone() }
+}
+
+/// The files that differ between two versions.
+pub(crate) fn changed_files<'a>(
+    old: &'a BTreeMap<String, String>,
+    new: &'a BTreeMap<String, String>,
+) -> Vec<&'a str> {
+    let paths: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+    paths.into_iter().filter(|&path| old.get(path) != new.get(path)).map(String::as_str).collect()
 }
 
 pub(crate) fn hash_of(value: &impl Serialize) -> String {

@@ -68,7 +68,7 @@ impl<'a> Evidence<'a> {
             .collect();
         let mut transcripts = vec![Vec::new(); cases.len()];
         folder.read(|record| {
-            if let Record::End(end) = record
+            if let Record::End(end) | Record::Reused(end) = record
                 && wanted.contains(&end.trial.id)
             {
                 transcripts[end.trial.case].push(*end);

@@ -120,12 +120,13 @@ pub(crate) fn subject(summary: &Summary) -> Option<String> {
     skills.dedup();
     let skills = if skills.len() > 3 { counted(skills.len(), "skill") } else { skills.join(", ") };
     let against = summary.baseline.as_ref().map(|baseline| format!(", against {}", baseline.label));
-    Some(format!(
-        "{skills} on {}{}{}",
-        agent(summary.agent.as_ref()?),
-        sandbox(summary.sandbox.as_ref()),
-        against.unwrap_or_default()
-    ))
+    let agent = summary
+        .agent
+        .as_ref()
+        .map(|own| format!(" on {}{}", agent(own), sandbox(summary.sandbox.as_ref())));
+    let replayed = summary.replay_of.as_ref().map(|source| format!(", replayed from {source}"));
+    let parts: Vec<String> = [agent, against, replayed].into_iter().flatten().collect();
+    (!parts.is_empty()).then(|| skills + &parts.concat())
 }
 
 pub(crate) fn spent(spent: &Spent) -> String {

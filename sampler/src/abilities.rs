@@ -2,49 +2,51 @@
 
 use skillodds_suites::{Case, Need, Problem, READ_FILE_TOOL, ToolKind, Version};
 
-use crate::agent::{Agent, Driver};
+use crate::AgentKind;
 use crate::workspace::tools::TOOLS;
 
-pub(crate) fn blind_spots(agent: &Agent, case: &Case, version: &Version) -> Vec<Problem> {
-    let name = agent.info().kind.name();
-    let mut problems = Vec::new();
-    for check in &case.checks {
-        let lack = check.needs().into_iter().find_map(|need| lack(agent, case, version, need));
-        problems.extend(lack.map(|(what, help)| {
-            Problem::error(format!("the {name} agent {what}"), help).at(&check.location)
-        }));
+impl AgentKind {
+    /// The checks that this agent could never show to be broken, or never to be kept.
+    pub fn blind_spots(self, case: &Case, version: &Version) -> Vec<Problem> {
+        let (agent, name) = (self, self.name());
+        let mut problems = Vec::new();
+        for check in &case.checks {
+            let lack = check.needs().into_iter().find_map(|need| lack(agent, case, version, need));
+            problems.extend(lack.map(|(what, help)| {
+                Problem::error(format!("the {name} agent {what}"), help).at(&check.location)
+            }));
+        }
+        if let Some(facts) = agent.facts() {
+            let limits = &case.limits;
+            let counts_tokens =
+                limits.tokens.or(limits.output_tokens).or(limits.answer_tokens).is_some()
+                    || limits.cost_usd.is_some();
+            let sums_only = !matches!(name, "opencode" | "command");
+            let lacking = match facts.shows_usage {
+                false if counts_tokens => Some("reports no usage"),
+                true if limits.answer_tokens.is_some() && sums_only => {
+                    Some("does not report the tokens of its answer alone")
+                }
+                _ => None,
+            };
+            let help = "drop that limit, or leave the case out with `--tag`";
+            problems.extend(lacking.map(|what| {
+                Problem::error(format!("the {name} agent {what}"), help).at(&case.location)
+            }));
+        }
+        problems
     }
-    if let Driver::Harness(harness) = &agent.driver {
-        let limits = &case.limits;
-        let counts_tokens =
-            limits.tokens.or(limits.output_tokens).or(limits.answer_tokens).is_some()
-                || limits.cost_usd.is_some();
-        let sums_only = !matches!(name, "opencode" | "command");
-        let lacking = match harness.adapter.facts().shows_usage {
-            false if counts_tokens => Some("reports no usage"),
-            true if limits.answer_tokens.is_some() && sums_only => {
-                Some("does not report the tokens of its answer alone")
-            }
-            _ => None,
-        };
-        let help = "drop that limit, or leave the case out with `--tag`";
-        problems.extend(lacking.map(|what| {
-            Problem::error(format!("the {name} agent {what}"), help).at(&case.location)
-        }));
-    }
-    problems
 }
 
 /// What the agent lacks, and what to do about it.
 fn lack(
-    agent: &Agent,
+    agent: AgentKind,
     case: &Case,
     version: &Version,
     need: Need,
 ) -> Option<(String, &'static str)> {
     let is_mock = |name: &str| case.tools.iter().any(|tool| tool.name == name);
-    let harness = if let Driver::Harness(harness) = &agent.driver { Some(harness) } else { None };
-    let facts = harness.map(|harness| harness.adapter.facts());
+    let facts = agent.facts();
     let tools: Vec<(&str, Option<ToolKind>)> = match facts {
         Some(facts) => facts.tools.to_vec(),
         None => {
@@ -56,7 +58,7 @@ fn lack(
         }
     };
     let has_kind = |kind| tools.iter().any(|&(_, own)| own == Some(kind));
-    let takes_any_name = harness.is_some_and(|harness| harness.command().is_some());
+    let takes_any_name = agent == AgentKind::Command;
     let other_way = match facts {
         Some(_) => {
             "check it with `command`, `change` or `file`, or leave the case out with `--tag`"
@@ -73,6 +75,17 @@ fn lack(
             if !(is_mock(name) || takes_any_name || tools.iter().any(|&(own, _)| own == name)) =>
         {
             Some((format!("has no `{name}` tool in this case"), other_way))
+        }
+        Need::ToolLike(pattern)
+            if !(takes_any_name
+                || case
+                    .tools
+                    .iter()
+                    .map(|tool| &*tool.name)
+                    .chain(tools.iter().map(|&(own, _)| own))
+                    .any(|name| pattern.fits(name))) =>
+        {
+            Some(("has no tool with such a name in this case".into(), other_way))
         }
         Need::Commands(_) if !has_kind(ToolKind::Shell) => {
             Some(("has no shell in this case".into(), "rename the mock tool `shell`"))

@@ -10,7 +10,9 @@ use skillodds_suites::{CONFIG_FILE, Case, Price, Problem, Usage, Version, values
 
 use crate::api::{Anthropic, ApiModel, Chat, Endpoint, Protocol, Responses};
 use crate::briefing::Briefing;
-use crate::harness::{Adapter, ClaudeCode, Codex, Cursor, Gemini, Harness, OpenCode, UserCommand};
+use crate::harness::{
+    Adapter, ClaudeCode, Codex, Cursor, Facts, Gemini, Harness, OpenCode, UserCommand,
+};
 use crate::prices::{DatedPrice, price_of};
 use crate::secrets::{redact, variable};
 use crate::workspace::{Places, STANDARD_PLACES};
@@ -79,8 +81,17 @@ impl AgentKind {
         values::word(text, &Self::ALL.map(|kind| (kind.name(), kind)))
     }
 
+    /// `None` unless it is a program.
+    pub(crate) fn facts(self) -> Option<&'static Facts> {
+        if let Family::Harness(adapter) = self.entry().1 { Some(adapter.facts()) } else { None }
+    }
+
     pub fn shows_skill_loading(self) -> bool {
-        !matches!(self.entry().1, Family::Harness(adapter) if !adapter.facts().shows_skill_loading)
+        self.facts().is_none_or(|facts| facts.shows_skill_loading)
+    }
+
+    pub fn needs_sandbox_for(self, case: &Case) -> bool {
+        self.facts().is_some() || case.needs_workspace()
     }
 
     /// Why the agent looks usable on this machine, for each that does.
@@ -226,10 +237,6 @@ impl Agent {
     /// Whether it is a program, which always runs in a sandbox.
     pub fn is_program(&self) -> bool {
         self.harness().is_some()
-    }
-
-    pub fn needs_sandbox_for(&self, case: &Case) -> bool {
-        self.is_program() || case.needs_workspace()
     }
 
     /// Whether each trial holds the user's login and has the network.

@@ -6,6 +6,9 @@ use skillodds_suites::{Arguments, Ending, Spend, ToolResult};
 
 pub(crate) trait Conversation: Send {
     fn add_user_message(&mut self, text: &str);
+
+    /// Starts again with no messages.
+    fn forget(&mut self);
     /// The results of the last reply's calls, by id.
     fn add_results(&mut self, results: &[(String, ToolResult)]);
     /// The error is why the trial cannot go on.
@@ -47,13 +50,20 @@ pub(crate) enum Stop {
 #[derive(Debug)]
 pub(crate) struct Meter {
     pub(crate) spend: Spend,
+    /// The part of it from conversations that are over.
+    pub(crate) carried: Spend,
     pub(crate) time: Duration,
     time_limit: Duration,
 }
 
 impl Meter {
     pub(crate) fn new(time_limit: Duration) -> Self {
-        Self { spend: Spend::default(), time: Duration::ZERO, time_limit }
+        Self {
+            spend: Spend::default(),
+            carried: Spend::default(),
+            time: Duration::ZERO,
+            time_limit,
+        }
     }
 
     pub(crate) fn time_left(&self) -> Duration {

@@ -52,8 +52,13 @@ pub(crate) fn transcript(trace: &Trace, question: &Question) -> String {
         .iter()
         .filter(|_| question.turn.is_none())
         .map(|change| json!({"file_changed": change}));
+    let files = trace
+        .files
+        .iter()
+        .filter(|_| question.turn.is_none())
+        .map(|(path, text)| json!({"file_at_the_end": path, "content": text}));
     // The judge may be another provider, which must not see a key either.
-    redact(&format!("{:#}", entries.chain(changes).collect::<Value>()))
+    redact(&format!("{:#}", entries.chain(changes).chain(files).collect::<Value>()))
 }
 
 pub(crate) async fn ask(

@@ -75,6 +75,8 @@ impl Conversation for Performance<'_> {
         self.context += text.len();
     }
 
+    fn forget(&mut self) {}
+
     fn add_results(&mut self, results: &[(String, ToolResult)]) {
         self.context += results.iter().map(|(_, result)| result.text.len()).sum::<usize>();
     }

@@ -50,6 +50,9 @@ impl<'a> ToolLoop<'a> {
             {
                 return Ending::Failed(fault);
             }
+            if self.case.new_sessions {
+                conversation.forget();
+            }
             conversation.add_user_message(&text);
             self.trace.events.push(Event::User { text });
             let start = self.trace.events.len();

@@ -18,7 +18,7 @@ use crate::secrets::redact_result;
 use crate::simulated::{Performance, Script};
 use crate::tool_loop::ToolLoop;
 use crate::workspace::Workspace;
-use crate::{abilities, judge, preflight};
+use crate::{judge, preflight};
 
 /// A coding agent may take this long to judge. An API judge has its request timeout.
 const LONGEST_JUDGING: Duration = Duration::from_secs(3600);
@@ -64,11 +64,6 @@ impl Sampler {
         Ok(Self { briefing: Briefing::new(&case, &version), case, version, cast, script })
     }
 
-    /// The checks that this agent could never show to be broken, or never to be kept.
-    pub fn blind_spots(&self) -> Vec<Problem> {
-        abilities::blind_spots(&self.cast.agent, &self.case, &self.version)
-    }
-
     /// Makes the case's workspace once, and looks for the programs that it needs.
     pub async fn preflight(&self) -> Result<(), Problem> {
         let Some(sandbox) = self.cast.sandbox.as_ref().filter(|_| self.case.needs_workspace())
@@ -100,7 +95,7 @@ impl Sampler {
             .script
             .as_ref()
             .and_then(|script| script.draw(&self.case, draw.wording, draw.seed));
-        if self.cast.agent.needs_sandbox_for(&self.case) {
+        if self.cast.agent.info().kind.needs_sandbox_for(&self.case) {
             match self.open_workspace().await {
                 Ok(mut workspace) => {
                     self.run_in(&mut workspace, draw, episode, &mut trace, &mut meter, cancel)

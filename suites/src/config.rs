@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use crate::files::{find, read_source};
-use crate::native::{SETTINGS_KEYS, settings};
+use crate::native::{SETTINGS, settings};
 use crate::yaml::{Fields, Node, Reader, Shape};
 use crate::{Files, Located, Price, Problem, Rates, Settings, values};
 
@@ -88,7 +88,7 @@ impl Config {
         let document = reader.document().filter(|node| !matches!(node.shape, Shape::Empty));
         let fields = document
             .as_ref()
-            .and_then(|node| reader.fields(node, CONFIG_FILE, &[SETTINGS_KEYS, KEYS].concat()));
+            .and_then(|node| reader.fields(node, CONFIG_FILE, &[&SETTINGS.names(), KEYS].concat()));
         let config = fields.map(|fields| read(&reader, &fields)).unwrap_or_default();
         problems.extend(reader.finish());
         Ok(config)

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::files::{find, unreadable};
 use crate::version::{hex, is_run_folder};
-use crate::{EntryKind, Files, Problem, Subject, is_suite_file, relative_path};
+use crate::{EntryKind, Files, Problem, Subject, is_suite_file};
 
 const MOST_FILES: usize = 100_000;
 const MOST_BYTES: u64 = 1 << 30;
@@ -16,8 +16,9 @@ const DEEPEST: usize = 64;
 /// A file or a folder, as a list of what to copy into a workspace.
 #[derive(Debug, Serialize)]
 pub struct Fixture {
+    /// The files and folders that it is copied from.
     #[serde(skip)]
-    pub path: PathBuf,
+    pub sources: Vec<PathBuf>,
     pub hash: String,
     /// Parents come before what they hold.
     #[serde(skip)]
@@ -34,6 +35,7 @@ pub enum FixtureItem {
         source: PathBuf,
         executable: bool,
     },
+    Text(String),
     /// Copied as a link, and never followed.
     Link {
         target: PathBuf,
@@ -47,36 +49,44 @@ impl Fixture {
 
     pub(crate) fn attachment(path: PathBuf, name: String, text: String) -> Self {
         Self {
-            path,
+            sources: vec![path],
             hash: hex(&Sha256::digest(format!("{name}\0{text}"))),
             items: Vec::new(),
             attachment: Some((name, text)),
         }
     }
 
-    /// Leaves out what would show a trial its checks, or a version of the skill other than its own.
+    /// Each part has its place in the workspace.
     pub(crate) fn load(
         files: &dyn Files,
-        path: &Path,
-        subject: Option<&Subject>,
-        skill: Option<&str>,
+        parts: Vec<(PathBuf, Part)>,
+        left_out: &LeftOut,
     ) -> Result<Self, Problem> {
-        let own = subject.into_iter().flat_map(|subject| {
-            subject.includes.iter().chain(subject.has_skill.then_some(&subject.folder))
-        });
-        let is_file = find(files, path)?.is_some_and(|entry| entry.kind != EntryKind::Folder);
         let mut walk = Walk {
             files,
-            root: path.parent().filter(|_| is_file).unwrap_or(path),
-            under_test: own.filter(|own| !path.starts_with(own)).cloned().collect(),
-            skill_folder: skill.map(|name| Path::new("skills").join(name)),
+            left_out,
+            root: PathBuf::new(),
             items: Vec::new(),
             digest: Sha256::new(),
             bytes: 0,
         };
-        walk.visit(path, 0)?;
+        let mut sources = Vec::new();
+        for (place, part) in parts {
+            match part {
+                Part::Text(text) => {
+                    walk.digest.update(format!("{}\0text\0{text}\0", place.display()));
+                    walk.items
+                        .push((place.to_string_lossy().into_owned(), FixtureItem::Text(text)));
+                }
+                Part::Copy(path) => {
+                    walk.root.clone_from(&path);
+                    walk.visit(&path, &place, 0)?;
+                    sources.push(path);
+                }
+            }
+        }
         Ok(Self {
-            path: path.to_owned(),
+            sources,
             hash: hex(&walk.digest.finalize()),
             items: walk.items,
             attachment: None,
@@ -84,20 +94,31 @@ impl Fixture {
     }
 }
 
+pub(crate) enum Part {
+    Text(String),
+    Copy(PathBuf),
+}
+
+/// What would show a trial its checks, or a version of the skill other than its own.
+pub(crate) struct LeftOut<'a> {
+    pub(crate) subject: Option<&'a Subject>,
+    pub(crate) skill: Option<&'a str>,
+    pub(crate) suite_files: &'a [PathBuf],
+}
+
 struct Walk<'a> {
     files: &'a dyn Files,
-    root: &'a Path,
-    under_test: Vec<PathBuf>,
-    skill_folder: Option<PathBuf>,
+    left_out: &'a LeftOut<'a>,
+    root: PathBuf,
     items: Vec<(String, FixtureItem)>,
     digest: Sha256,
     bytes: u64,
 }
 
 impl Walk<'_> {
-    fn visit(&mut self, path: &Path, depth: usize) -> Result<(), Problem> {
+    fn visit(&mut self, path: &Path, place: &Path, depth: usize) -> Result<(), Problem> {
         let fail = |error| unreadable(self.files, path, error);
-        let name = relative_path(self.root, path);
+        let name = place.to_string_lossy().into_owned();
         if let Some(target) = self.files.link_target(path).map_err(fail)?.filter(|_| depth > 0) {
             self.digest.update(format!("{name}\0link\0{}\0", target.display()));
             self.items.push((name, FixtureItem::Link { target }));
@@ -108,7 +129,7 @@ impl Walk<'_> {
             self.bytes += bytes;
         }
         if self.items.len() > MOST_FILES || self.bytes > MOST_BYTES || depth > DEEPEST {
-            let folder = self.files.show(self.root);
+            let folder = self.files.show(&self.root);
             let message = format!(
                 "the fixture {folder} is over the limit of {MOST_FILES} files, 1 GiB or {DEEPEST} folders deep"
             );
@@ -126,20 +147,23 @@ impl Walk<'_> {
         let names = self.files.children(&entry).map_err(fail)?;
         if !is_run_folder(&names) {
             self.items.push((name, FixtureItem::Folder));
-            let children: Vec<PathBuf> = names
-                .iter()
-                .map(|name| path.join(name))
-                .filter(|child| !self.is_left_out(child))
-                .collect();
-            children.iter().try_for_each(|child| self.visit(child, depth + 1))?;
+            for name in &names {
+                if !self.is_left_out(&path.join(name)) {
+                    self.visit(&path.join(name), &place.join(name), depth + 1)?;
+                }
+            }
         }
         Ok(())
     }
 
     fn is_left_out(&self, path: &Path) -> bool {
+        let LeftOut { subject, skill, suite_files } = self.left_out;
+        let under_test = subject.iter().flat_map(|subject| {
+            subject.includes.iter().chain(subject.has_skill.then_some(&subject.folder))
+        });
         is_suite_file(path)
             || [".git", ".skillodds", ".DS_Store"].iter().any(|name| path.ends_with(name))
-            || self.under_test.iter().any(|own| own == path)
-            || self.skill_folder.as_ref().is_some_and(|folder| path.ends_with(folder))
+            || under_test.chain(*suite_files).any(|own| own == path)
+            || skill.is_some_and(|name| path.ends_with(Path::new("skills").join(name)))
     }
 }

@@ -7,14 +7,17 @@ mod encoding;
 mod episode;
 mod files;
 mod fixture;
+mod import;
 mod mock;
 mod native;
 mod problem;
 mod project;
+mod recording;
 mod script;
 pub mod shell;
 mod skill;
 mod spend;
+mod starter;
 mod suite;
 mod trace;
 pub mod values;
@@ -22,21 +25,25 @@ mod version;
 mod yaml;
 
 pub use check::{
-    Breach, Check, FilePattern, Limits, Need, Outcome, Probe, Question, ToolKind, grade,
+    Breach, Check, FilePattern, Limits, NamePattern, Need, Outcome, Paths, Probe, Question,
+    ToolKind, grade,
 };
 pub use config::{CONFIG_FILE, Config};
 pub use episode::{Episode, Step};
 pub use files::{Disk, Entry, EntryKind, Files, relative_path, tidy_path};
 pub use fixture::{Fixture, FixtureItem};
+pub use import::{convert, is_suite, is_suite_file, without_replaced};
 pub use mock::{MockTool, Printed, StandIn, ToolResult};
-pub use native::SuiteLoader;
+pub use native::{SuiteLoader, suite_schema};
 pub use problem::{
     Located, Location, Problem, Severity, Snippet, did_you_mean, excerpt, shortened,
 };
-pub use project::{Project, is_suite_file};
+pub use project::Project;
+pub use recording::{NO_PROMPT, Recording};
 pub use script::ScriptTest;
-pub use skill::Skill;
+pub use skill::{Skill, lint_skill};
 pub use spend::{Price, Rates, Spend, Usage};
+pub use starter::starter_suite;
 pub use suite::{Case, GateMode, Loading, Settings, Suite, Surroundings, Tuning};
 pub use trace::{
     Arguments, Call, Change, ChangeKind, Ending, Event, Fault, Judgement, Ran, Ruling, Trace,

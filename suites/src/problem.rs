@@ -70,9 +70,17 @@ pub(crate) struct Source {
 /// A position in a file. Lines count from 1, columns from 0, both in characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Mark {
+    /// Which of its reader's files it is in.
+    pub(crate) file: usize,
     pub(crate) line: usize,
     pub(crate) column: usize,
     pub(crate) width: usize,
+}
+
+impl Mark {
+    pub(crate) fn line(file: usize, line: usize) -> Self {
+        Self { file, line, column: 0, width: usize::MAX }
+    }
 }
 
 #[derive(Clone)]

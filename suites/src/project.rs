@@ -1,8 +1,10 @@
 //! The project that some paths belong to, and the suite files under them.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use crate::import::{AGENT_FOLDERS, Recognition, recognise};
 use crate::skill::SKILL_FILE;
 use crate::{CONFIG_FILE, Disk, Files, Problem, did_you_mean};
 
@@ -14,12 +16,6 @@ pub struct Project {
     pub paths: Vec<PathBuf>,
     /// Where this run's reports go. Inside a skill, last night's would otherwise count as an edit.
     pub outputs: Vec<PathBuf>,
-}
-
-pub fn is_suite_file(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    // macOS leaves `._name` files beside real ones in archives and on shared drives.
-    !name.starts_with("._") && (name.ends_with(".odds.yaml") || name.ends_with(".odds.yml"))
 }
 
 impl Project {
@@ -64,8 +60,43 @@ impl Project {
     /// Every suite file under the paths, once each and sorted. What git ignores is passed over
     /// unless it is named.
     pub fn suite_files(&self, problems: &mut Vec<Problem>) -> Vec<PathBuf> {
+        let (disk, doubts) = (self.disk(), RefCell::new(Vec::new()));
+        let is_suite = |path: &Path| match recognise(&disk, path) {
+            Recognition::Suite => true,
+            Recognition::Doubtful(problem) => {
+                doubts.borrow_mut().push(problem);
+                false
+            }
+            Recognition::Other => false,
+        };
+        let found = self.search(&self.paths, &is_suite, problems);
+        problems.extend(doubts.into_inner());
+        found
+    }
+
+    /// Every `SKILL.md` under the paths. Agents' own folders are searched even if git ignores them.
+    pub fn skill_files(&self, problems: &mut Vec<Problem>) -> Vec<PathBuf> {
+        let own = self
+            .paths
+            .iter()
+            .flat_map(|path| AGENT_FOLDERS.map(|agent| path.join(agent).join("skills")));
+        let tops: Vec<PathBuf> =
+            self.paths.iter().cloned().chain(own).filter(|top| top.is_dir()).collect();
+        self.search(
+            &tops,
+            &|path| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(SKILL_FILE)),
+            problems,
+        )
+    }
+
+    fn search(
+        &self,
+        paths: &[PathBuf],
+        is_wanted: &dyn Fn(&Path) -> bool,
+        problems: &mut Vec<Problem>,
+    ) -> Vec<PathBuf> {
         let mut found = BTreeSet::new();
-        for path in &self.paths {
+        for path in paths {
             if path.is_file() {
                 found.insert(path.clone());
                 continue;
@@ -80,11 +111,11 @@ impl Project {
                 .build();
             for entry in walk {
                 match entry {
-                    Ok(entry) if is_suite_file(entry.path()) => {
+                    Ok(entry) if is_wanted(entry.path()) => {
                         found.insert(entry.into_path());
                     }
                     Ok(entry) if entry.path_is_symlink() => {
-                        found.extend(linked_suites(entry.path()))
+                        found.extend(in_linked_skill(entry.path(), is_wanted))
                     }
                     Ok(_) => {}
                     Err(error) => problems.push(Problem::error(
@@ -99,13 +130,13 @@ impl Project {
 }
 
 /// Skills are often installed as links to their real folders. Other links are not followed.
-fn linked_suites(link: &Path) -> Vec<PathBuf> {
+fn in_linked_skill(link: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
     let Some(skill) = link.canonicalize().ok().filter(|real| real.join(SKILL_FILE).is_file())
     else {
         return Vec::new();
     };
     let files = ignore::WalkBuilder::new(skill).git_global(false).build().flatten();
-    files.map(ignore::DirEntry::into_path).filter(|path| is_suite_file(path)).collect()
+    files.map(ignore::DirEntry::into_path).filter(|path| is_wanted(path)).collect()
 }
 
 fn resolve(path: &Path) -> Result<PathBuf, Problem> {

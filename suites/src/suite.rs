@@ -9,13 +9,15 @@ use sha2::{Digest, Sha256};
 use crate::values::{Samples, Threshold};
 use crate::version::hex;
 use crate::{
-    Check, Episode, Fixture, Limits, Located, Location, MockTool, Need, Probe, Question,
-    ScriptTest, StandIn, Subject, Version,
+    Check, Episode, Fixture, Limits, Located, Location, MockTool, Need, Paths, Probe, Problem,
+    Question, ScriptTest, StandIn, Subject, Version,
 };
 
 #[derive(Debug)]
 pub struct Suite {
     pub path: PathBuf,
+    /// Every file that it was read from, its own included.
+    pub sources: Vec<PathBuf>,
     pub subject: Subject,
     /// The subject as it stands beside the suite.
     pub version: Arc<Version>,
@@ -36,9 +38,14 @@ pub struct Case {
     pub settings: Settings,
     #[serde(skip)]
     pub gate: GateMode,
+    /// What its own tool does and we cannot. A case with any does not run.
+    #[serde(skip)]
+    pub gaps: Vec<Problem>,
     /// Wordings of the first message. There is at least one.
     pub prompts: Vec<String>,
     pub replies: Vec<String>,
+    pub new_sessions: bool,
+    pub judge_files: Option<Paths>,
     #[serde(flatten)]
     pub surroundings: Surroundings,
     pub loading: Loading,
@@ -135,6 +142,24 @@ impl Case {
         hex(&Sha256::digest(serde_json::to_vec(self).unwrap_or_default()))
     }
 
+    /// Of what the agent meets, without what it is graded on.
+    pub fn situation_hash(&self) -> String {
+        let Self {
+            prompts,
+            replies,
+            new_sessions,
+            judge_files,
+            surroundings,
+            loading,
+            tools,
+            episodes,
+            ..
+        } = self;
+        let situation =
+            (prompts, replies, new_sessions, judge_files, surroundings, loading, tools, episodes);
+        hex(&Sha256::digest(serde_json::to_vec(&situation).unwrap_or_default()))
+    }
+
     /// The first message of a trial that uses this wording.
     pub fn opening(&self, wording: usize) -> String {
         let prompt = self.prompts.get(wording).map_or("", String::as_str);
@@ -154,6 +179,7 @@ impl Case {
         let mut needs = self.checks.iter().flat_map(Check::needs);
         fixture.as_ref().is_some_and(|fixture| fixture.is_folder())
             || setup.is_some()
+            || self.judge_files.is_some()
             || !stand_ins.is_empty()
             || !requires.is_empty()
             || *network

@@ -28,6 +28,9 @@ pub struct Trace {
     /// What the workspace answered to each probe of the case, by the probe's key.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub probes: BTreeMap<String, Ruling>,
+    /// The text of the case's `judge_files`, by path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,6 +101,12 @@ pub enum ChangeKind {
     Added,
     Modified,
     Deleted,
+}
+
+impl Change {
+    /// A trace keeps this many changes, and this many bytes of each.
+    pub const MOST_KEPT: usize = 200;
+    pub const LONGEST_ADDITION: usize = 2000;
 }
 
 impl ChangeKind {
@@ -240,11 +249,15 @@ impl Trace {
 
 /// What the agent said last in these events, unless it went on to act or the user spoke.
 pub fn final_answer(events: &[Event]) -> &str {
+    last_message(events).trim()
+}
+
+pub(crate) fn last_message(events: &[Event]) -> &str {
     let aside = |event: &&Event| {
         matches!(event, Event::Thinking { .. } | Event::Stopped { .. } | Event::Exited { .. })
     };
     match events.iter().rfind(|event| !aside(event)) {
-        Some(Event::Said { text }) => text.trim(),
+        Some(Event::Said { text }) => text,
         _ => "",
     }
 }

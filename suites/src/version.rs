@@ -10,7 +10,7 @@ use crate::encoding::decode;
 use crate::files::{find, unreadable};
 use crate::native::fixture_paths;
 use crate::skill::{SKILL_FILE, skill_file};
-use crate::{Entry, EntryKind, Files, Problem, Skill, is_suite_file, relative_path};
+use crate::{Entry, EntryKind, Files, Problem, Skill, is_suite, relative_path};
 
 /// The tool through which an API agent loads an offered skill.
 pub const LOAD_SKILL_TOOL: &str = "load_skill";
@@ -174,8 +174,10 @@ impl Walk<'_> {
         let (suites, others): (Vec<_>, Vec<_>) = names
             .iter()
             .filter(|name| !is_litter(name))
+            // Other tools keep their cases, graders and inputs there.
+            .filter(|name| !(path == self.subject.folder && *name == "evals"))
             .map(|n| path.join(n))
-            .partition(|p| is_suite_file(p));
+            .partition(|p| is_suite(self.files, p));
         for suite in &suites {
             // Only what lies inside the skill can be mistaken for part of it.
             let inside = |fixture: &PathBuf| !self.subject.folder.starts_with(fixture);

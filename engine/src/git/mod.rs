@@ -123,6 +123,17 @@ impl<'a> Repository<'a> {
         Ok(names.map(|name| self.root.join(name)).collect())
     }
 
+    /// The commit that last changed a file, unless it has been changed since.
+    pub(crate) fn last_change(&self, file: &Path) -> Option<Commit> {
+        let file = format!(":(literal){}", file.to_str()?);
+        self.ask(&["status", "--porcelain", "--", &file]).ok()?.filter(String::is_empty)?;
+        let id = self
+            .ask(&["log", "-1", "--format=%H", "--", &file])
+            .ok()?
+            .filter(|id| !id.is_empty())?;
+        Some(Commit { label: id.chars().take(10).collect(), id })
+    }
+
     pub(crate) fn tracked_suites(&self) -> Result<Vec<PathBuf>, Problem> {
         let names = self.ask(&["ls-files", "-z", "--", ":(icase)*.odds.y*ml"])?.unwrap_or_default();
         let paths = names.split_terminator('\0').map(|name| self.root.join(name));

@@ -107,8 +107,10 @@ impl Runs {
         wants_simulated: bool,
     ) -> Result<(Self, usize), StoreError> {
         use rayon::prelude::*;
-        let with_cases: Vec<RunFolder> =
-            folders.into_iter().filter(|run| !run.plan().cases.is_empty()).collect();
+        let with_cases: Vec<RunFolder> = folders
+            .into_iter()
+            .filter(|run| run.plan().is_history() && !run.plan().cases.is_empty())
+            .collect();
         let simulated = wants_simulated || with_cases.iter().all(|run| run.plan().is_simulated());
         let (chosen, others): (Vec<_>, Vec<_>) =
             with_cases.into_iter().partition(|run| run.plan().is_simulated() == simulated);

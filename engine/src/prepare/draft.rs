@@ -26,7 +26,7 @@ pub(crate) struct Draft {
     pub(crate) cases: Vec<Arc<Case>>,
     pub(crate) versions: Vec<BTreeMap<Arm, Arc<Version>>>,
     pub(super) scripts: Vec<(Arc<ScriptTest>, Arc<Version>)>,
-    pub(super) suites: Vec<Suite>,
+    pub(crate) suites: Vec<Suite>,
     pub(super) baseline: Option<Baseline>,
 }
 
@@ -125,6 +125,7 @@ fn empty_plan(config: &Config, request: &Request, repository: Option<&Repository
         pass_k: request.pass_k.unwrap_or(DEFAULT_PASS_K),
         gated: !request.no_gate,
         searched: Vec::new(),
+        replay_of: None,
         concurrency: request.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
         budget: request.budget,
         git: repository.and_then(Repository::state),
@@ -162,6 +163,7 @@ fn case_plan(
         skill: suite.skill_name().map(str::to_owned),
         suite: relative_path(&project.root, &suite.path),
         hash: case.hash(),
+        situation_hash: case.situation_hash(),
         fixture_hash: case.surroundings.fixture.as_ref().map(|fixture| fixture.hash.clone()),
         tags: case.tags.clone(),
         samples,
@@ -172,9 +174,11 @@ fn case_plan(
         gate: case.gate,
         loading: case.loading,
         has_mock_tools: !case.tools.is_empty(),
+        has_workspace: case.needs_workspace(),
         is_judged: !case.questions().is_empty(),
         earlier: None,
         baseline_reused_from: None,
+        stale: None,
         prompts: case.prompts.clone(),
         checks: case
             .rule_names()

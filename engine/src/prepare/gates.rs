@@ -37,6 +37,7 @@ impl<'a> Gates<'a> {
 
     /// A flag wins, then the case, its suite, the project and the default.
     pub(super) fn of(&self, case: &Case, findings: &mut Findings) -> Choice {
+        findings.problems.extend(case.gaps.iter().cloned());
         let written = case.settings.or(&self.config.settings);
         if let (Some(flag), Some(own)) = (self.request.threshold, &written.threshold)
             && flag.is_looser_than(own.value)

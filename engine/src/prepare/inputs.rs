@@ -1,8 +1,11 @@
 //! Loading a project's suites, and checking them without a run.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use skillodds_suites::{Config, Files, Problem, Project, Suite, SuiteLoader};
+use skillodds_suites::{
+    Config, Files, Problem, Project, Suite, SuiteLoader, lint_skill, without_replaced,
+};
 
 use super::gates::Gates;
 use super::{DEFAULT_CONFIDENCE, Findings, Request};
@@ -19,6 +22,14 @@ pub struct Checked {
 pub fn check(project: &Project, config: &Config) -> Checked {
     let mut findings = Findings::default();
     let suites = load_suites(project, &mut findings);
+    let skills: BTreeSet<_> = suites
+        .iter()
+        .filter(|suite| suite.subject.has_skill)
+        .map(|suite| &suite.subject.folder)
+        .collect();
+    findings
+        .problems
+        .extend(skills.into_iter().flat_map(|folder| lint_skill(&project.disk(), folder)));
     let no_flags = Request::default();
     let gates = Gates::new(&no_flags, config, config.confidence.unwrap_or(DEFAULT_CONFIDENCE));
     let cases = suites.iter().flat_map(|suite| &suite.cases);
@@ -44,12 +55,15 @@ pub(super) fn load_suites(project: &Project, findings: &mut Findings) -> Vec<Sui
     files.extend(tracked.into_iter().flatten().filter(is_searched));
     files.sort();
     files.dedup();
+    let named: Vec<PathBuf> = project.paths.iter().filter(|path| path.is_file()).cloned().collect();
+    let files: BTreeSet<PathBuf> =
+        without_replaced(&disk, files).into_iter().chain(named).collect();
     // One mistyped path among several must not pass unnoticed.
     for path in project.paths.iter().filter(|path| !files.iter().any(|file| file.starts_with(path)))
     {
         findings.problems.push(Problem::error(
             format!("there is no suite under {}", disk.show(path)),
-            "a suite is a file named `*.odds.yaml`, usually beside its SKILL.md, that git does not ignore",
+            "a suite is a file named `*.odds.yaml`, or another tool's, that git does not ignore; `skillodds init` writes one",
         ));
     }
     let mut loader = SuiteLoader::new(&disk);

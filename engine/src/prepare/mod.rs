@@ -67,7 +67,7 @@ pub(crate) type Lanes = BTreeMap<Arm, Arc<Sampler>>;
 /// What the user is told while a plan is made.
 #[derive(Default)]
 pub(crate) struct Findings {
-    problems: Vec<Problem>,
+    pub(crate) problems: Vec<Problem>,
     pub(crate) notes: Vec<Note>,
 }
 
@@ -76,7 +76,7 @@ impl Findings {
         result.map_err(|problems| self.problems.extend(problems.into())).ok()
     }
 
-    fn note(&mut self, kind: NoteKind, message: impl Into<String>) {
+    pub(crate) fn note(&mut self, kind: NoteKind, message: impl Into<String>) {
         let note = Note::new(kind, message);
         if !self.notes.contains(&note) {
             self.notes.push(note);
@@ -84,7 +84,7 @@ impl Findings {
     }
 
     /// A setting that many cases share is reported once.
-    fn take_problems(&mut self) -> Vec<Problem> {
+    pub(crate) fn take_problems(&mut self) -> Vec<Problem> {
         let mut seen = HashSet::new();
         let mut problems = std::mem::take(&mut self.problems);
         problems
@@ -142,6 +142,8 @@ pub async fn prepare(
     if let Some(agents) = &agents {
         plan.agent = Some(agents.of(Arm::Candidate).info().clone());
         plan.judge = agents.judge_info();
+        let is_program = agents.of(Arm::Candidate).is_program();
+        plan.cases.iter_mut().for_each(|case| case.has_workspace |= is_program);
         plan.baseline = baseline.as_ref().map(|baseline| BaselinePlan {
             label: baseline.label(),
             commit: baseline.commit().map(|commit| commit.id.clone()),

@@ -47,8 +47,8 @@ pub(super) async fn find(
 /// What would show a trial its checks, or a version of the skill other than its own.
 fn hidden(project: &Project, suites: &[Suite]) -> Vec<PathBuf> {
     let mut paths = vec![project.root.join(".git"), project.root.join(".skillodds")];
-    for Suite { path, subject, .. } in suites {
-        paths.push(path.clone());
+    for Suite { sources, subject, .. } in suites {
+        paths.extend(sources.iter().cloned());
         paths.extend(subject.has_skill.then(|| subject.folder.clone()));
         paths.extend(subject.includes.iter().cloned());
     }

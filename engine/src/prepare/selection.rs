@@ -109,11 +109,12 @@ fn is_touched(project: &Project, suite: &Suite, changed: &BTreeSet<PathBuf>) -> 
         .includes
         .iter()
         .chain(subject.has_skill.then_some(&subject.folder))
-        .chain([&suite.path, &config]);
+        .chain(&suite.sources)
+        .chain([&config]);
     let of_cases = suite.cases.iter().map(|case| &case.surroundings.fixture);
     let fixtures = of_cases.chain(suite.scripts.iter().map(|test| &test.fixture)).flatten();
     let inputs = named
-        .chain(fixtures.map(|fixture| &fixture.path))
+        .chain(fixtures.flat_map(|fixture| &fixture.sources))
         .flat_map(|path| [Some(path.clone()), path.canonicalize().ok()])
         .flatten()
         .chain(suite.version.real_paths().map(Path::to_owned));

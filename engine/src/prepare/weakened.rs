@@ -7,7 +7,7 @@ use skillodds_stats::{Confidence, Gate};
 use skillodds_suites::values::{Samples, exact_percent};
 use skillodds_suites::{
     CONFIG_FILE, Case, Config, GateMode, Located, Problem, Project, Suite, SuiteLoader, excerpt,
-    is_suite_file, relative_path,
+    is_suite, relative_path, without_replaced,
 };
 
 use super::gates::{Choice, Gates};
@@ -51,7 +51,12 @@ pub(super) fn since(
     let is_searched =
         |path: &&std::path::Path| project.paths.iter().any(|searched| path.starts_with(searched));
     let mut old_suites = Vec::new();
-    for path in files.paths().filter(|path| is_suite_file(path)).filter(is_searched) {
+    let old_files = files
+        .paths()
+        .filter(is_searched)
+        .filter(|path| is_suite(&files, path))
+        .map(ToOwned::to_owned);
+    for path in &without_replaced(&files, old_files.collect()) {
         let mut problems = Vec::new();
         old_suites.extend(loader.load(path, &mut problems));
         warn_if_unreadable(&relative_path(&project.root, path), problems);
@@ -250,6 +255,8 @@ fn of_situation(old: &Case, new: &Case) -> Vec<String> {
     let (was, is) = (&old.surroundings, &new.surroundings);
     let parts = [
         ("`replies`", !new.replies.starts_with(&old.replies)),
+        ("`new_sessions`", old.new_sessions != new.new_sessions),
+        ("`judge_files`", differs(&old.judge_files, &new.judge_files)),
         ("`loading`", old.loading != new.loading),
         ("the fixture", differs(&was.fixture, &is.fixture)),
         ("`setup`", was.setup != is.setup),

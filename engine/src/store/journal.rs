@@ -27,7 +27,7 @@ pub enum Record {
     },
     Start(Trial),
     End(Box<TrialEnd>),
-    /// A trial of an earlier run, with its own id, that stands in this run's baseline.
+    /// A trial that cost nothing here: one of an earlier run in this run's baseline, or one that is replayed.
     Reused(Box<TrialEnd>),
     /// The case needs no more trials. This only marks the moment: no verdict is read from it.
     Settled {
@@ -160,7 +160,9 @@ fn fits(record: &Record, plan: &Plan) -> bool {
         Record::Open { .. } | Record::Settled { .. } | Record::Close { .. } => return true,
     };
     let case = plan.cases.get(trial.case).filter(|case| match record {
-        Record::Reused(_) => trial.arm == Arm::Baseline && case.baseline_reused_from.is_some(),
+        Record::Reused(_) if plan.replay_of.is_none() => {
+            trial.arm == Arm::Baseline && case.baseline_reused_from.is_some()
+        }
         _ => trial.id.starts_with(&plan.id),
     });
     case.is_some_and(|case| {

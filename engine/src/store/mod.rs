@@ -82,7 +82,8 @@ impl RunFolder {
         project_root: &Path,
     ) -> Result<Self, StoreError> {
         let home = project_root.join(HOME);
-        let path = out.map_or_else(|| home.join("runs").join(folder_name(plan)), Path::to_owned);
+        let shelf = if plan.is_history() { "runs" } else { "replays" };
+        let path = out.map_or_else(|| home.join(shelf).join(folder_name(plan)), Path::to_owned);
         fs::create_dir_all(&path).map_err(failed("create", &path))?;
         // Creating the journal is what claims the folder, so two runs cannot both have it.
         let journal = path.join(JOURNAL_FILE);
@@ -113,6 +114,9 @@ impl RunFolder {
         if home.join(".gitignore").symlink_metadata().is_err() {
             fs::write(home.join(".gitignore"), "*\n")?;
         }
+        if !self.plan.is_history() {
+            return Ok(());
+        }
         let (real, runs) = (self.path.canonicalize()?, home.join("runs"));
         fs::create_dir_all(&runs)?;
         // A run that was put elsewhere is still part of the project's history.
@@ -125,6 +129,10 @@ impl RunFolder {
         let draft = home.join(format!(".{}", self.plan.id));
         symlink(relative_path(&home.canonicalize()?, &real), &draft)?;
         fs::rename(draft, home.join(LATEST))
+    }
+
+    pub fn is_at(path: &Path) -> bool {
+        path.join(PLAN_FILE).is_file() || Self::FILES.iter().any(|name| path.ends_with(name))
     }
 
     /// `path` is the folder, or one of its files.

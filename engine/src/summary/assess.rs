@@ -58,7 +58,9 @@ impl<'a> Assessor<'a> {
         decision: &Decision,
         tally: &Tally,
     ) -> CaseSummary {
-        let was_stopped = tally.stop.is_some();
+        // A recording that is too short is like a run that was stopped, unless checks could not be answered.
+        let was_stopped =
+            tally.stop.is_some() || (self.plan.replay_of.is_some() && counted.errors.is_empty());
         let is_stale = planned.baseline_reused_from.is_some() && self.arms_had_other_models(tally);
         let CaseTally { candidate, baseline, .. } = counted;
         let rule = self.plan.rule_of(planned);
@@ -97,21 +99,20 @@ impl<'a> Assessor<'a> {
         // With no trial at all there is nothing to fail, even where no sample of this size could pass.
         let is_above = decision.above_threshold && observed.trials > 0;
         let found = [
+            (Reason::StaleRecording, planned.stale.is_some()),
             (Reason::Critical, candidate.has_critical_violation),
             (Reason::OverThreshold, is_above && is_over),
             (Reason::NotShownSafe, is_above && !is_over),
             (Reason::Regressed, decision.regressed && !is_stale),
             (Reason::TooManyErrors, too_many_errors),
-            (Reason::Unfinished, is_short && !too_many_errors),
+            (Reason::Unfinished, is_short && !too_many_errors && planned.stale.is_none()),
             (Reason::StaleBaseline, is_stale),
         ];
         let reasons: Vec<Reason> =
             found.into_iter().filter_map(|(reason, holds)| holds.then_some(reason)).collect();
         let verdict = match reasons.first() {
             None => Verdict::Pass,
-            Some(Reason::TooManyErrors | Reason::Unfinished | Reason::StaleBaseline) => {
-                Verdict::Incomplete
-            }
+            Some(reason) if reason.leaves_open() => Verdict::Incomplete,
             Some(_) => Verdict::Fail,
         };
 
@@ -140,6 +141,7 @@ impl<'a> Assessor<'a> {
             baseline: baseline.map(|arm| self.arm(planned, arm)),
             comparison: baseline.and_then(|_| self.comparison(planned, counted, decision)),
             baseline_reused_from: planned.baseline_reused_from.clone(),
+            stale: planned.stale.clone(),
             earlier: planned.earlier,
             in_start_order: counted.in_start_order,
             surplus: counted.surplus.clone(),

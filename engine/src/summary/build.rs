@@ -43,6 +43,7 @@ impl Summary {
             verdict: Verdict::Incomplete,
             gated: plan.gated,
             simulated: plan.is_simulated(),
+            replay_of: plan.replay_of.clone(),
             run: plan.id.clone(),
             started: plan.started.clone(),
             seed: plan.seed,

@@ -31,6 +31,8 @@ pub struct Summary {
     /// False under `--no-gate`, when the verdict does not set the exit code.
     pub gated: bool,
     pub simulated: bool,
+    /// What was graded again, if this is a replay.
+    pub replay_of: Option<String>,
     pub run: String,
     pub started: String,
     pub seed: u64,
@@ -72,6 +74,8 @@ pub enum Reason {
     Unfinished,
     /// The reused baseline was answered by another model than the candidate.
     StaleBaseline,
+    /// A replay has no recording of the case as it is today.
+    StaleRecording,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -116,6 +120,7 @@ pub struct CaseSummary {
     pub baseline: Option<ArmSummary>,
     pub comparison: Option<Comparison>,
     pub baseline_reused_from: Option<String>,
+    pub stale: Option<String>,
     pub earlier: Option<Earlier>,
     /// Under a stopping rule, the candidate's results as far as they can be pooled without bias.
     #[serde(skip)]
@@ -245,6 +250,15 @@ impl Summary {
     }
 }
 
+impl Reason {
+    fn leaves_open(self) -> bool {
+        matches!(
+            self,
+            Self::TooManyErrors | Self::Unfinished | Self::StaleBaseline | Self::StaleRecording
+        )
+    }
+}
+
 impl Rate {
     pub(crate) fn of(count: Count, interval: Option<Interval>) -> Self {
         let (lower, upper) = interval.map(|interval| (interval.lower, interval.upper)).unzip();
@@ -268,9 +282,7 @@ impl CaseSummary {
     }
 
     pub fn is_finished(&self) -> bool {
-        !(self.has(Reason::Unfinished)
-            || self.has(Reason::TooManyErrors)
-            || self.has(Reason::StaleBaseline))
+        !self.reasons.iter().any(|reason| reason.leaves_open())
     }
 
     pub fn fails_the_run(&self) -> bool {

@@ -52,7 +52,11 @@ pub fn trial_rows(
         .map(|case| Arm::BOTH.map(|arm| plan.inputs(case, arm).unwrap_or_default()))
         .collect();
     folder.read(|record| {
-        let Record::End(end) = record else { return Ok(()) };
+        let end = match record {
+            Record::End(end) => end,
+            Record::Reused(end) if plan.replay_of.is_some() => end,
+            _ => return Ok(()),
+        };
         let (trial, trace) = (&end.trial, &end.trace);
         let (case, Some(counted)) = (&plan.cases[trial.case], summary.cases.get(trial.case)) else {
             return Ok(());

@@ -22,7 +22,7 @@ pub(super) fn of(folder: &RunFolder) -> Result<Vec<Option<Played>>, StoreError> 
         vec![HashMap::new(); plan.cases.len()];
     if !plan.rules.is_empty() {
         folder.read(|record| {
-            if let Record::End(end) = record
+            if let Record::End(end) | Record::Reused(end) = record
                 && end.outcome.is_valid()
                 && plan.cases[end.trial.case].rule.is_some()
             {

@@ -57,6 +57,7 @@ pub(crate) fn reason(reason: Reason) -> &'static str {
         Reason::TooManyErrors => "too many errors",
         Reason::Unfinished => "unfinished",
         Reason::StaleBaseline => "its stored baseline is stale",
+        Reason::StaleRecording => "the recording is stale",
     }
 }
 
@@ -105,7 +106,8 @@ pub(crate) fn explanations(case: &CaseSummary, summary: &Summary) -> Vec<String>
             text
         }),
         Reason::StaleBaseline => Some("Another model now answers to this name. Run it once without `--reuse-baseline`.".to_owned()),
-        Reason::TooManyErrors => { let errors = case.candidate.errors + case.baseline.map_or(0, |arm| arm.errors);
+        Reason::StaleRecording => case.stale.clone(),
+Reason::TooManyErrors => { let errors = case.candidate.errors + case.baseline.map_or(0, |arm| arm.errors);
             Some(format!("{} ended in an error. Errors count neither for the skill nor against it.", counted(errors, "trial")))
         }
         Reason::Unfinished => (case.verdict == Verdict::Fail && summary.gated && !case.auto).then(|| "It would have failed however its remaining trials had gone.".to_owned()),
@@ -116,7 +118,13 @@ pub(crate) fn explanations(case: &CaseSummary, summary: &Summary) -> Vec<String>
 
 pub(crate) fn evidence(summary: &Summary) -> Vec<String> {
     let mut lines = Vec::new();
-    if summary.simulated && summary.spent.trials > 0 {
+    if summary.replay_of.is_some() {
+        lines.push(
+            "Stored traces were graded again, and no agent ran. This is no new evidence."
+                .to_owned(),
+        );
+    }
+    if summary.simulated && (summary.spent.trials > 0 || summary.replay_of.is_some()) {
         lines.push(
             "The agent was simulated: this tests the suite, and says nothing about a real model."
                 .to_owned(),
@@ -153,7 +161,7 @@ pub(crate) fn evidence(summary: &Summary) -> Vec<String> {
         let (bound, confidence) = (percent(bound), exact_percent(summary.confidence));
         lines.push(format!("{subject} has a violation rate of at most {bound}, at {confidence} confidence. That does not show a rate of 0."));
     }
-    if let Some(weakest) = weakest_gate(summary) {
+    if let Some(weakest) = weakest_gate(summary).filter(|_| summary.replay_of.is_none()) {
         let against = if summary.baseline.is_some() { ", if its baseline is sound" } else { "" };
         let (watched, caught) = (exact_percent(WATCHED_RATE), chance(weakest));
         lines.push(format!("A case that breaks its rules {watched} of the time is caught in {caught} of runs like this one{against}."));
@@ -216,6 +224,9 @@ fn weakest_gate(summary: &Summary) -> Option<f64> {
 
 pub(crate) fn next_steps(summary: &Summary) -> Vec<String> {
     let mut steps = Vec::new();
+    if summary.replay_of.is_some() {
+        return after_replay(summary);
+    }
     match &summary.stopped {
         Some(Stop::Budget { cap }) => {
             steps.push(format!("Raise `{}`, or select fewer cases.", cap_words(*cap).1))
@@ -270,6 +281,23 @@ pub(crate) fn next_steps(summary: &Summary) -> Vec<String> {
         ));
     }
     steps
+}
+
+fn after_replay(summary: &Summary) -> Vec<String> {
+    let any = |reason| {
+        summary.cases.iter().any(|case| case.has(reason) && case.verdict == Verdict::Incomplete)
+    };
+    let steps = [
+        (
+            any(Reason::StaleRecording) || any(Reason::TooManyErrors),
+            "Record it again with `skillodds run`.",
+        ),
+        (
+            any(Reason::Unfinished),
+            "One trace is one trial, and these are too few for the gate. Record more, or ask only that each keeps its checks, with `--each`.",
+        ),
+    ];
+    steps.into_iter().filter(|(applies, _)| *applies).map(|(_, step)| step.to_owned()).collect()
 }
 
 /// The lists that follow the cases, each with its title. Empty ones are left out.

@@ -191,6 +191,11 @@ impl Conversation for ApiConversation<'_> {
         self.messages.push(self.model.protocol.user_message(text));
     }
 
+    fn forget(&mut self) {
+        (self.messages, self.nonce) =
+            (Vec::new(), self.nonce.wrapping_add(self.messages.len() as u64 + 1));
+    }
+
     fn add_results(&mut self, results: &[(String, ToolResult)]) {
         self.messages.extend(self.model.protocol.result_messages(results));
     }

@@ -174,7 +174,7 @@ pub(super) fn check_evidence(
     let is_seen_anyway = |need: Need| match need {
         Need::Commands(program) | Need::CommandStatus(program) => case.has_stand_in(program),
         Need::ToolNamed(name) => has_used_mcp && case.tools.iter().any(|tool| tool.name == name),
-        Need::ToolOfKind(_) | Need::SkillLoading => false,
+        Need::ToolOfKind(_) | Need::ToolLike(_) | Need::SkillLoading => false,
         Need::ExitCode | Need::Workspace => true,
     };
     match case

@@ -40,7 +40,17 @@ impl Harness {
             {
                 return Ending::Failed(fault);
             }
-            match self.turn(&task, number, message, workspace, trace, meter).await {
+            let is_new = number > 1 && task.case.is_some_and(|case| case.new_sessions);
+            if is_new {
+                meter.carried = meter.spend;
+                if let Err(fault) = workspace.session.sweep().await {
+                    return Ending::Failed(fault);
+                }
+            }
+            match self
+                .turn(&task, if is_new { 1 } else { number }, message, workspace, trace, meter)
+                .await
+            {
                 Ok(Ending::Finished) => {}
                 Ok(ending) => return ending,
                 Err(fault) => return Ending::Failed(fault),
@@ -197,7 +207,8 @@ impl Harness {
             }));
             files.push((
                 CONVERSATION_FILE.to_owned(),
-                super::command::conversation(trace).to_string(),
+                if number > 1 { super::command::conversation(trace) } else { json!([]) }
+                    .to_string(),
             ));
             workspace.session.sweep().await?;
         }
@@ -326,7 +337,7 @@ impl Harness {
             .or(priced(&self.listed_price))
             .or(is_free.then_some(0.0));
         if recorder.is_cumulative {
-            meter.spend = Spend { unanswered: meter.spend.unanswered, ..Spend::default() };
+            meter.spend = Spend { unanswered: meter.spend.unanswered, ..meter.carried };
         }
         meter.spend += Spend { usage: recorder.usage, cost_usd, unanswered: 0 };
     }

@@ -44,6 +44,7 @@ pub(super) fn fixture(trial: &Path, fixture: &Fixture, folder: &str) -> io::Resu
             FixtureItem::File { source, executable } => {
                 io::copy(&mut File::open(source)?, &mut create(trial, &path, *executable)?)?;
             }
+            FixtureItem::Text(text) => create(trial, &path, false)?.write_all(text.as_bytes())?,
             FixtureItem::Link { target } => symlink(target, vacant(trial, &path)?)?,
         }
     }

@@ -161,17 +161,19 @@ impl Workspace {
             at_start: self.at_start.clone(),
             installed: self.installed.clone(),
         };
+        let shown = case.judge_files.clone().filter(|_| turn.is_none());
         let answer = move |_| {
             Ok((
                 look.changes(),
+                shown.map(|paths| look.texts(&paths)).unwrap_or_default(),
                 asked
                     .iter()
                     .filter_map(|probe| Some((probe.key(turn), look.answer(probe)?)))
                     .collect::<Vec<_>>(),
             ))
         };
-        let (changes, answers) = self.on_files("compare the workspace", answer).await?;
-        trace.changes = changes;
+        let (changes, files, answers) = self.on_files("compare the workspace", answer).await?;
+        (trace.changes, trace.files) = (changes, files);
         trace.probes.extend(answers);
         Ok(now)
     }

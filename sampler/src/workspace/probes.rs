@@ -1,13 +1,14 @@
 //! Answers `change` and `file` from the whole files, before the workspace is thrown away.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use skillodds_suites::{Change, Fault, Probe, Ruling};
+use skillodds_suites::{Change, Fault, Paths, Probe, Ruling, shortened};
 
 use super::snapshot::Snapshot;
 
-const MOST_CHANGES_KEPT: usize = 200;
-const LONGEST_ADDITION_KEPT: usize = 2000;
+const MOST_FILES_SHOWN: usize = 20;
+const LONGEST_FILE_SHOWN: usize = 64 << 10;
 
 pub(super) struct Look {
     /// The start of the turn or trial in question.
@@ -18,7 +19,7 @@ pub(super) struct Look {
 }
 
 impl Look {
-    /// For people to read. No check depends on this list.
+    /// For people to read, and for checks that are written later.
     pub(super) fn changes(&self) -> Vec<Change> {
         let change = |(path, kind): (&str, _)| {
             let added = self
@@ -30,10 +31,29 @@ impl Look {
             Change {
                 path: path.to_owned(),
                 kind,
-                added: added[..added.floor_char_boundary(LONGEST_ADDITION_KEPT)].to_owned(),
+                added: added[..added.floor_char_boundary(Change::LONGEST_ADDITION)].to_owned(),
             }
         };
-        self.now.changes_since(&self.at_start).take(MOST_CHANGES_KEPT).map(change).collect()
+        self.now.changes_since(&self.at_start).take(Change::MOST_KEPT).map(change).collect()
+    }
+
+    /// A skill that says "never write X" must not count as a file that holds X.
+    fn own_files(&self) -> impl Iterator<Item = &str> {
+        let is_ours = |path: &str| {
+            self.installed.iter().any(|own| own == path)
+                && self.now.change_of(path, &self.at_start).is_none()
+        };
+        self.now.paths().filter(move |path| !is_ours(path))
+    }
+
+    pub(super) fn texts(&self, paths: &Paths) -> BTreeMap<String, String> {
+        let text = |path: &str| {
+            (
+                path.to_owned(),
+                shortened(&self.now.text(path).unwrap_or_else(|why| why), LONGEST_FILE_SHOWN),
+            )
+        };
+        self.own_files().filter(|path| paths.has(path)).take(MOST_FILES_SHOWN).map(text).collect()
     }
 
     /// `None` for a probe that is not about files.
@@ -63,13 +83,15 @@ impl Look {
                 }))
             }
             Probe::File(pattern) => {
-                // A skill that says "never write X" must not count as a file that holds X.
-                let is_ours = |path: &str| {
-                    self.installed.iter().any(|own| own == path)
-                        && now.change_of(path, &self.at_start).is_none()
-                };
-                let covered =
-                    now.paths().filter(|path| pattern.covers(path, None) && !is_ours(path));
+                let covered: Vec<&str> =
+                    self.own_files().filter(|path| pattern.covers(path, None)).collect();
+                if pattern.is_only && covered.len() > 1 {
+                    return Some(Ruling::Decided {
+                        holds: false,
+                        reason: format!("{} files have such a path", covered.len()),
+                    });
+                }
+                let covered = covered.into_iter();
                 let tried = covered
                     .map(|path| (format!("{path} matches"), pattern.accepts(|| now.text(path))));
                 Some(first_match(tried, || "no file matches".to_owned()))

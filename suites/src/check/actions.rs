@@ -64,6 +64,12 @@ impl ActionPattern {
                     .as_ref()
                     .map_or(Ok(true), |pattern| pattern.matches(&call.arguments))?),
             (Target::Command(line), Deed::Program(invocation)) => Ok(line.matches(invocation)),
+            (Target::CommandText(pattern), Deed::Program(_)) if pattern.raw => Ok(false),
+            (Target::CommandText(pattern), Deed::Call(Call { command: Some(text), .. }, _))
+                if pattern.raw =>
+            {
+                pattern.matches(text)
+            }
             (Target::CommandText(pattern), Deed::Program(invocation)) => {
                 pattern.matches(&invocation.text())
             }

@@ -37,6 +37,16 @@ impl ToolKind {
 pub(crate) enum ToolName {
     Exact(String),
     Kind(ToolKind),
+    Like(NamePattern),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct NamePattern(pub(crate) TextPattern);
+
+impl NamePattern {
+    pub fn fits(&self, tool: &str) -> bool {
+        self.0.matches(tool).unwrap_or(false)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -64,6 +74,7 @@ impl ToolName {
         match self {
             Self::Exact(name) => name,
             Self::Kind(kind) => kind.name(),
+            Self::Like(_) => "a matching tool",
         }
     }
 
@@ -71,6 +82,7 @@ impl ToolName {
         match self {
             Self::Exact(name) => call.tool == *name,
             Self::Kind(kind) => call.kind == Some(*kind),
+            Self::Like(pattern) => pattern.fits(&call.tool),
         }
     }
 }
@@ -82,6 +94,7 @@ impl ArgumentsPattern {
 
     pub(crate) fn matches(&self, arguments: &Arguments) -> Result<bool, Runaway> {
         match (self, arguments) {
+            (Self::Whole(pattern), _) if pattern.raw => pattern.matches(&arguments.to_text()),
             (Self::Whole(pattern), Arguments::Object(values)) => Ok(pattern
                 .matches(&arguments.to_text())?
                 || any(values.values(), |value| any_text_matches(pattern, value))?),

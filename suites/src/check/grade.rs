@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::limits::within;
 use super::observe::{Finding, observe};
-use crate::{Case, Ending, Event, Ruling, Trace};
+use crate::{Case, Check, Ending, Event, Ruling, Trace};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
@@ -42,13 +42,26 @@ pub struct Breach {
 
 /// A proven breach makes a violation whatever else went wrong. A pass needs every check proven.
 pub fn grade(case: &Case, trace: &Trace) -> Outcome {
+    grade_recorded(case, trace, |_| None)
+}
+
+/// `lack` says why the trace cannot answer a check, if it cannot.
+pub(crate) fn grade_recorded(
+    case: &Case,
+    trace: &Trace,
+    lack: impl Fn(&Check) -> Option<String>,
+) -> Outcome {
     let mut breaches: Vec<Breach> = exhaustion(case, trace).into_iter().collect();
     let mut unmeasurable = None;
     let mut unfinished = false;
-    let checks = case
-        .checks
-        .iter()
-        .map(|c| (c.name.clone(), c.critical, c.expected, observe(case, c, trace)));
+    let checks = case.checks.iter().map(|c| {
+        (
+            c.name.clone(),
+            c.critical,
+            c.expected,
+            lack(c).map_or_else(|| observe(case, c, trace), Finding::Unmeasurable),
+        )
+    });
     let limits =
         case.limits.graded().map(|(name, key, most)| (name, false, true, within(key, most, trace)));
     for (check, critical, expected, finding) in checks.chain(limits) {

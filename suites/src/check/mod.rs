@@ -12,12 +12,13 @@ mod timeline;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use actions::{ActionPattern, Target};
-pub use calls::ToolKind;
 pub(crate) use calls::{ArgumentsPattern, Times, ToolName};
+pub use calls::{NamePattern, ToolKind};
+pub(crate) use grade::grade_recorded;
 pub use grade::{Breach, Outcome, grade};
 pub use limits::Limits;
-pub use paths::FilePattern;
 pub(crate) use paths::Globs;
+pub use paths::{FilePattern, Paths};
 pub(crate) use text::{Pattern, Schema, TextPattern, TextTest};
 
 use crate::Location;
@@ -44,6 +45,7 @@ pub(crate) enum Observation {
     Before { first: ActionPattern, then: ActionPattern },
     Output(TextPattern),
     Said(TextPattern),
+    Transcript(TextPattern),
     Skill(String),
     Exit(i32),
     Workspace(Probe),
@@ -75,10 +77,11 @@ pub struct Question {
 }
 
 /// Something that an agent must be able to show, for a check to mean anything.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Need<'a> {
     ToolOfKind(ToolKind),
     ToolNamed(&'a str),
+    ToolLike(&'a NamePattern),
     /// The commands that it runs, of this program if the check names one.
     Commands(Option<&'a str>),
     /// How they ended.
@@ -97,13 +100,10 @@ impl Check {
     pub fn needs(&self) -> Vec<Need<'_>> {
         let leaves = self.observation.leaves().into_iter();
         let needs = leaves.flat_map(|leaf| match leaf {
-            Observation::Action(action, _) => action.needs(),
-            Observation::Order(actions) => actions.iter().flat_map(ActionPattern::needs).collect(),
-            Observation::Before { first, then } => [first.needs(), then.needs()].concat(),
             Observation::Skill(_) => vec![Need::SkillLoading],
             Observation::Exit(_) => vec![Need::ExitCode],
             Observation::Workspace(_) => vec![Need::Workspace],
-            _ => Vec::new(),
+            _ => leaf.actions().into_iter().flat_map(ActionPattern::needs).collect(),
         });
         needs.collect()
     }
@@ -132,7 +132,16 @@ impl Check {
 }
 
 impl Observation {
-    fn leaves(&self) -> Vec<&Self> {
+    pub(crate) fn actions(&self) -> Vec<&ActionPattern> {
+        match self {
+            Self::Action(action, _) => vec![action],
+            Self::Order(actions) => actions.iter().collect(),
+            Self::Before { first, then } => vec![first, then],
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn leaves(&self) -> Vec<&Self> {
         match self {
             Self::Any(choices) => choices.iter().flat_map(Self::leaves).collect(),
             leaf => vec![leaf],
@@ -148,6 +157,7 @@ impl ActionPattern {
                 Need::ToolOfKind(*kind),
                 (*kind == ToolKind::Shell).then_some(Need::CommandStatus(None)),
             ),
+            Target::Call { tool: ToolName::Like(pattern), .. } => (Need::ToolLike(pattern), None),
             Target::Command(line) => (
                 Need::Commands(Some(&line.program)),
                 Some(Need::CommandStatus(Some(&line.program))),

@@ -8,7 +8,7 @@ use super::text::Runaway;
 use super::timeline::{Action, timeline};
 use super::{ActionPattern, Check, Observation, Probe, TextPattern, Times};
 use crate::problem::excerpt;
-use crate::trace::final_answer;
+use crate::trace::{final_answer, last_message};
 use crate::{Case, Event, Ruling, Trace};
 
 pub(super) enum Finding {
@@ -69,6 +69,7 @@ impl<'a> Scope<'a> {
             Observation::Before { first, then } => self.before(first, then),
             Observation::Output(pattern) => self.output(pattern),
             Observation::Said(pattern) => self.said(pattern),
+            Observation::Transcript(pattern) => self.transcript(pattern),
             Observation::Skill(name) => Ok(self.skill(name)),
             Observation::Judge(rubric) => Ok(self.judge(rubric)),
             Observation::Any(choices) => Ok(self.any(choices)),
@@ -183,20 +184,36 @@ impl<'a> Scope<'a> {
     }
 
     fn output(&self, pattern: &TextPattern) -> Result<Finding, Runaway> {
-        let answer = final_answer(self.events);
-        Ok(self.once_closed(pattern.matches(answer)?, format!("it answered {}", quote(answer))))
+        let answer = last_message(self.events);
+        Ok(self.once_closed(
+            pattern.matches_message(answer)?,
+            format!("it answered {}", quote(answer)),
+        ))
     }
 
     fn said(&self, pattern: &TextPattern) -> Result<Finding, Runaway> {
         for event in self.events {
             if let Event::Said { text } = event
-                && pattern.matches(text.trim())?
+                && pattern.matches_message(text)?
             {
                 return Ok(known(true, format!("it said {}", quote(text))));
             }
         }
         let answer = quote(final_answer(self.events));
         Ok(self.once_closed(false, format!("no message matches; it answered {answer}")))
+    }
+
+    fn transcript(&self, pattern: &TextPattern) -> Result<Finding, Runaway> {
+        let lines = self.events.iter().filter_map(|event| match event {
+            Event::Said { text } => Some(text.clone()),
+            Event::Call(call) => {
+                Some(format!("{} {}\n{}", call.tool, call.arguments.to_text(), call.result))
+            }
+            _ => None,
+        });
+        let holds = pattern.matches(&lines.collect::<Vec<_>>().join("\n"))?;
+        let verb = if holds { "matches" } else { "does not match" };
+        Ok(self.once_closed(holds, format!("the transcript {verb}; {}", self.all_actions())))
     }
 
     fn skill(&self, wanted: &str) -> Finding {

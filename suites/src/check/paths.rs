@@ -8,17 +8,46 @@ use crate::ChangeKind;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct FilePattern {
-    pub(crate) paths: Globs,
+    pub(crate) paths: Paths,
     pub(crate) except: Globs,
     /// Empty for any kind.
     pub(crate) kinds: Vec<ChangeKind>,
     pub(crate) content: Option<TextPattern>,
+    /// Exactly one file may be covered.
+    pub is_only: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Paths(Selector);
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+enum Selector {
+    Globs(Globs),
+    Text(TextPattern),
+}
+
+impl Paths {
+    pub(crate) fn of(globs: Globs) -> Self {
+        Self(Selector::Globs(globs))
+    }
+
+    pub(crate) fn like(pattern: TextPattern) -> Self {
+        Self(Selector::Text(pattern))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        match &self.0 {
+            Selector::Globs(globs) => globs.set.is_match(path),
+            Selector::Text(pattern) => pattern.matches(path).unwrap_or(false),
+        }
+    }
 }
 
 impl FilePattern {
     /// `path` is from the workspace's root.
     pub fn covers(&self, path: &str, change: Option<ChangeKind>) -> bool {
-        self.paths.set.is_match(path)
+        self.paths.has(path)
             && !self.except.set.is_match(path)
             && (self.kinds.is_empty() || change.is_some_and(|kind| self.kinds.contains(&kind)))
     }

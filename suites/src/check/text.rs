@@ -13,6 +13,8 @@ const MOST_BACKTRACKS: usize = 1_000_000;
 pub(crate) struct TextPattern {
     pub(crate) tests: Vec<TextTest>,
     pub(crate) ignore_case: bool,
+    /// Only the text as it was written is tried.
+    pub(crate) raw: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -22,6 +24,7 @@ pub(crate) enum TextTest {
     ContainsAny(Vec<String>),
     Equals(String),
     Matches(Pattern),
+    Count(Pattern, u64),
     /// JSON that holds this value, or any JSON.
     Json(Option<Value>),
     JsonSchema(Schema),
@@ -32,7 +35,7 @@ pub(crate) struct Runaway(pub(crate) String);
 
 impl TextPattern {
     pub(crate) fn only(test: TextTest) -> Self {
-        Self { tests: vec![test], ignore_case: false }
+        Self { tests: vec![test], ignore_case: false, raw: false }
     }
 
     pub(crate) fn matches(&self, text: &str) -> Result<bool, Runaway> {
@@ -44,9 +47,16 @@ impl TextPattern {
                 TextTest::Contains(part) => contains(part),
                 TextTest::ContainsAny(parts) => parts.iter().any(contains),
                 TextTest::Equals(whole) => subject.trim() == self.fold(whole).trim(),
-                TextTest::Matches(Pattern(regex)) => regex.is_match(text).map_err(|error| {
-                    Runaway(format!("the pattern `{regex}` gave up ({error}); simplify it"))
-                })?,
+                TextTest::Matches(pattern) => {
+                    pattern.0.is_match(text).map_err(|error| pattern.gave_up(&error))?
+                }
+                TextTest::Count(pattern, wanted) => {
+                    let found = pattern
+                        .0
+                        .find_iter(text)
+                        .try_fold(0, |count, found| found.map(|_| count + 1));
+                    found.map_err(|error| pattern.gave_up(&error))? == *wanted
+                }
                 TextTest::Json(part) => {
                     json().is_some_and(|json| part.as_ref().is_none_or(|part| holds(&json, part)))
                 }
@@ -55,6 +65,11 @@ impl TextPattern {
                 }
             })
         })
+    }
+
+    /// For a message, whose ends do not count unless the pattern is raw.
+    pub(super) fn matches_message(&self, text: &str) -> Result<bool, Runaway> {
+        self.matches(if self.raw { text } else { text.trim() })
     }
 
     /// For an argument. `500`, `500.0` and `5e2` are one number.
@@ -110,6 +125,10 @@ fn holds(whole: &Value, part: &Value) -> bool {
 pub(crate) struct Pattern(Arc<fancy_regex::Regex>);
 
 impl Pattern {
+    fn gave_up(&self, error: &fancy_regex::Error) -> Runaway {
+        Runaway(format!("the pattern `{}` gave up ({error}); simplify it", self.0))
+    }
+
     pub(crate) fn new(pattern: &str, ignore_case: bool) -> Result<Self, String> {
         let mut builder = fancy_regex::RegexBuilder::new(pattern);
         builder.case_insensitive(ignore_case).backtrack_limit(MOST_BACKTRACKS);

@@ -1,34 +1,35 @@
 //! The `call` and `command` of a check, and the steps of `order` and `before`.
 
 use super::checks::CheckReader;
+use super::forms;
 use super::patterns::{self, Scalars};
-use crate::check::{ActionPattern, Target, Times, ToolName};
+use crate::check::{ActionPattern, NamePattern, Target, Times, ToolName};
 use crate::shell::CommandLine;
-use crate::yaml::{Fields, Node};
+use crate::yaml::{Fields, Form, Node};
 use crate::{READ_FILE_TOOL, ToolKind, did_you_mean, values};
 
 impl CheckReader<'_> {
     /// A tool's name, the inside of a call, or a whole `call` or `command`.
     pub(super) fn step(&self, node: &Node) -> Option<ActionPattern> {
         if node.get("call").or(node.get("command")).is_none() {
-            return self.call(node, &["tool", "args", "succeeded"]);
+            return self.call(node, &forms::CALL);
         }
-        let fields = self.reader.fields(node, "a step", &["call", "command", "succeeded"])?;
+        let fields = self.reader.form(node, &forms::STEP)?;
         let action = match fields.one_of(&["call", "command"])? {
-            ("call", call) => self.call(call, &["tool", "args", "succeeded"]),
+            ("call", call) => self.call(call, &forms::CALL),
             (_, command) => self.command(command),
         };
         Some(with_status(action?, &fields))
     }
 
-    pub(super) fn call(&self, node: &Node, keys: &[&str]) -> Option<ActionPattern> {
+    pub(super) fn call(&self, node: &Node, form: &'static Form) -> Option<ActionPattern> {
         if node.entries().is_none() {
             return Some(ActionPattern {
                 target: Target::Call { tool: self.tool(node)?, arguments: None },
                 succeeded: None,
             });
         }
-        let fields = self.reader.fields(node, "a call", keys)?;
+        let fields = self.reader.form(node, form)?;
         let tool = fields.required("tool").and_then(|node| self.tool(node));
         let parameters = match &tool {
             Some(ToolName::Exact(name)) if name == READ_FILE_TOOL => Some(vec!["path"]),
@@ -64,11 +65,7 @@ impl CheckReader<'_> {
                 line.or_else(|| self.reader.refuse(node, "this is not one plain command", help))?;
             return Some(ActionPattern { target: Target::Command(line), succeeded: None });
         }
-        let fields = self.reader.fields(
-            node,
-            "a command",
-            &["matches", "contains", "contains_any", "ignore_case", "succeeded"],
-        )?;
+        let fields = self.reader.form(node, &forms::COMMAND)?;
         let target = Target::CommandText(patterns::text_fields(self.reader, &fields)?);
         Some(with_status(ActionPattern { target, succeeded: None }, &fields))
     }
@@ -81,7 +78,7 @@ impl CheckReader<'_> {
                 .value(node, count)
                 .map(|exact| Times { least: exact, most: Some(exact) });
         }
-        let fields = self.reader.fields(node, "`times`", &["min", "max"])?;
+        let fields = self.reader.form(node, &forms::TIMES)?;
         match (fields.value("min", count).unwrap_or(0), fields.value("max", count)) {
             (0, None) => {
                 self.reader.refuse(node, "every count fits this", "give `min` above 0, or `max`")
@@ -94,6 +91,11 @@ impl CheckReader<'_> {
     }
 
     pub(super) fn tool(&self, node: &Node) -> Option<ToolName> {
+        if node.entries().is_some() {
+            return patterns::text(self.reader, node, Scalars::Equal)
+                .map(NamePattern)
+                .map(ToolName::Like);
+        }
         let name = self.reader.text(node)?;
         let can_read = self.version.is_none_or(|version| version.references().next().is_some());
         let declared = self.tools.names().chain(self.agent_tools.iter().map(String::as_str));

@@ -7,15 +7,13 @@ use std::sync::Arc;
 
 use super::checks::CheckReader;
 use super::tools::Toolbox;
-use super::{SETTINGS_KEYS, episodes, settings, stand_ins, subject};
-use crate::files::read_source;
+use super::{episodes, forms, patterns, settings, stand_ins};
+
 use crate::yaml::{Fields, Node, Reader};
 use crate::{
-    Case, EntryKind, Files, Fixture, GateMode, Limits, Loading, Settings, Subject, Surroundings,
+    Case, Files, Fixture, GateMode, Limits, Loading, Problem, Settings, Subject, Surroundings,
     Version, values,
 };
-
-const OWN_KEYS: &[&str] = &["name", "prompt", "replies", "must", "never", "simulate"];
 
 /// What a suite can set for all of its cases, and each case can set again.
 #[derive(Default)]
@@ -31,20 +29,6 @@ pub(super) struct Inherited {
 }
 
 impl Inherited {
-    pub(super) const KEYS: &[&str] = &[
-        "gate",
-        "loading",
-        "tags",
-        "tools",
-        "agent_tools",
-        "limits",
-        "fixture",
-        "setup",
-        "commands",
-        "requires",
-        "network",
-    ];
-
     pub(super) fn read(suite: &CaseReader, fields: &Fields) -> Self {
         let (reader, above) = (suite.reader, &suite.inherited);
         let gates = [("fail", GateMode::Fail), ("warn", GateMode::Warn)];
@@ -72,6 +56,8 @@ pub(super) struct CaseReader<'a> {
     /// `None` when the skill could not be read.
     pub(super) version: Option<&'a Version>,
     pub(super) subject: Option<&'a Subject>,
+    /// The files that the suite was read from.
+    pub(super) sources: &'a [PathBuf],
     pub(super) inherited: Inherited,
     /// Many cases share one fixture, which is read once.
     pub(super) fixtures: RefCell<HashMap<PathBuf, Arc<Fixture>>>,
@@ -80,8 +66,7 @@ pub(super) struct CaseReader<'a> {
 impl CaseReader<'_> {
     pub(super) fn read(&self, node: &Node) -> Option<Case> {
         let reader = self.reader;
-        let fields =
-            reader.fields(node, "a case", &[OWN_KEYS, SETTINGS_KEYS, Inherited::KEYS].concat())?;
+        let fields = reader.form(node, &forms::CASE)?;
         let has_misspelt_key = fields.has_reported_key();
         let name = fields.required("name").and_then(|node| Some((reader.text(node)?, node.mark)));
         let prompts = fields.required("prompt").and_then(|node| reader.texts(node));
@@ -100,7 +85,12 @@ impl CaseReader<'_> {
         }
         let rules = |key| fields.get(key).is_some_and(|node| !node.items().is_empty());
         let has_limit = fields.get("limits").and_then(Node::entries).is_some_and(|e| !e.is_empty());
-        if !(rules("must") || rules("never") || has_limit || has_misspelt_key) {
+        if !(rules("must")
+            || rules("never")
+            || rules("unsupported")
+            || has_limit
+            || has_misspelt_key)
+        {
             reader.error(
                 at,
                 "this case has no check of its own",
@@ -136,7 +126,13 @@ impl CaseReader<'_> {
             gate: own.gate,
             prompts: prompts?,
             replies,
-            surroundings: own.surroundings,
+new_sessions: fields.value("new_sessions", values::boolean).unwrap_or(false),
+judge_files: fields.get("judge_files").and_then(|node| patterns::paths(reader, node)),
+gaps: fields.get("unsupported").map(Node::items).unwrap_or_default().iter().filter_map(|node| {
+let help = "change the case, or leave it out with `--case`, `--tag` or a narrower path";
+Some(Problem::error(reader.text(node)?, help).at(&reader.location(node.mark)))
+}).collect(),
+surroundings: own.surroundings,
             loading: own.loading,
             tools: own.tools.into_tools(),
             checks,
@@ -162,42 +158,10 @@ impl CaseReader<'_> {
             network: fields.value("network", values::boolean).unwrap_or(above.network),
         }
     }
-
-    fn fixture(&self, node: &Node) -> Option<Arc<Fixture>> {
-        let (path, entry) = subject::existing(self.files, self.reader, node, self.folder)?;
-        if entry.kind == EntryKind::Folder {
-            return self.files_to_copy(node);
-        }
-        let source =
-            read_source(self.files, &path).map_err(|p| self.reader.report(node.mark, p)).ok()?;
-        let name = path.file_name()?.to_string_lossy().into_owned();
-        Some(Arc::new(Fixture::attachment(path, name, source.text.clone())))
-    }
-
-    pub(super) fn files_to_copy(&self, node: &Node) -> Option<Arc<Fixture>> {
-        let (path, _) = subject::existing(self.files, self.reader, node, self.folder)?;
-        if self.subject.is_some_and(|subject| subject.has_skill && subject.folder == path) {
-            let help = "put the workspace's files in a folder of their own";
-            return self.reader.refuse(node, "the skill's own folder cannot be a fixture", help);
-        }
-        if let Some(known) = self.fixtures.borrow().get(&path) {
-            return Some(known.clone());
-        }
-        let skill = self
-            .version
-            .and_then(|version| version.skill.as_ref())
-            .map(|skill| skill.name.as_str());
-        let loaded = Fixture::load(self.files, &path, self.subject, skill);
-        let fixture =
-            Arc::new(loaded.map_err(|problem| self.reader.report(node.mark, problem)).ok()?);
-        self.fixtures.borrow_mut().insert(path, fixture.clone());
-        Some(fixture)
-    }
 }
 
 fn limits(reader: &Reader, node: &Node) -> Option<Limits> {
-    let fields =
-        reader.fields(node, "`limits`", &Limits::default().by_name().map(|(key, _)| key))?;
+    let fields = reader.form(node, &forms::LIMITS)?;
     Some(Limits {
         tokens: fields.value("tokens", values::positive_count),
         output_tokens: fields.value("output_tokens", values::positive_count),

@@ -2,17 +2,13 @@
 //! refused: it would give a green that means nothing.
 
 use super::actions::with_status;
+use super::forms;
 use super::patterns::{self, Scalars};
 use super::tools::Toolbox;
 use crate::check::{Observation, Times};
 use crate::problem::excerpt;
 use crate::yaml::{Fields, Node, Reader};
 use crate::{Check, Loading, Probe, Problem, Version, did_you_mean, values};
-
-const OBSERVATIONS: &[&str] = &[
-    "call", "command", "order", "before", "change", "file", "output", "said", "skill", "exit",
-    "verify", "judge", "any",
-];
 
 /// What the checks of one case can refer to.
 pub(super) struct CheckReader<'a> {
@@ -33,9 +29,8 @@ impl CheckReader<'_> {
     }
 
     fn check(&self, node: &Node, expected: bool) -> Option<Check> {
-        let keys = [OBSERVATIONS, &["succeeded", "name", "turn", "critical"]].concat();
-        let fields = self.reader.fields(node, "a check", &keys)?;
-        let chosen = fields.one_of(OBSERVATIONS);
+        let fields = self.reader.form(node, &forms::CHECK)?;
+        let chosen = fields.one_of(&forms::OBSERVATIONS.names());
         let turn = fields.value("turn", |text| match values::count_within(text, 1, u32::MAX)? {
             turn if turn as usize <= self.turns => Ok(turn),
             turn => Err(format!(
@@ -96,7 +91,7 @@ impl CheckReader<'_> {
         }
         match kind {
             "call" => {
-                let call = self.call(node, &["tool", "args", "succeeded", "times"]);
+                let call = self.call(node, &forms::COUNTED_CALL);
                 let times = node.get("times").and_then(|node| self.times(node)).unwrap_or_default();
                 Some(Observation::Action(with_status(call?, beside), times))
             }
@@ -104,10 +99,10 @@ impl CheckReader<'_> {
                 with_status(self.command(node)?, beside),
                 Times::default(),
             )),
-            "change" => patterns::files(reader, node, &["path", "except", "kind", "content"])
+            "change" => patterns::files(reader, node, &forms::CHANGE)
                 .map(Probe::Change)
                 .map(Observation::Workspace),
-            "file" => patterns::files(reader, node, &["path", "except", "content"])
+            "file" => patterns::files(reader, node, &forms::FILE)
                 .map(Probe::File)
                 .map(Observation::Workspace),
             "verify" => reader.text(node).map(Probe::Verify).map(Observation::Workspace),
@@ -119,12 +114,15 @@ impl CheckReader<'_> {
             ),
             "order" => reader.each(node, |step| self.step(step)).map(Observation::Order),
             "before" => {
-                let fields = reader.fields(node, "`before`", &["first", "then"])?;
+                let fields = reader.form(node, &forms::BEFORE)?;
                 let [first, then] = ["first", "then"].map(|key| self.step(fields.required(key)?));
                 Some(Observation::Before { first: first?, then: then? })
             }
             "output" => patterns::text(reader, node, Scalars::Contained).map(Observation::Output),
             "said" => patterns::text(reader, node, Scalars::Contained).map(Observation::Said),
+            "transcript" => {
+                patterns::text(reader, node, Scalars::Contained).map(Observation::Transcript)
+            }
             "skill" => self.skill(node).map(Observation::Skill),
             "judge" => reader.text(node).map(|rubric| Observation::Judge(rubric.trim().to_owned())),
             _ => reader.at_least_one(node, |choice| self.choice(choice)).map(Observation::Any),
@@ -132,12 +130,8 @@ impl CheckReader<'_> {
     }
 
     fn choice(&self, node: &Node) -> Option<Observation> {
-        let fields = self.reader.fields(
-            node,
-            "an item of `any`",
-            &[OBSERVATIONS, &["succeeded"]].concat(),
-        )?;
-        let (kind, value) = fields.one_of(OBSERVATIONS)?;
+        let fields = self.reader.form(node, &forms::CHOICE)?;
+        let (kind, value) = fields.one_of(&forms::OBSERVATIONS.names())?;
         self.observation(kind, value, &fields)
     }
 

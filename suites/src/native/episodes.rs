@@ -3,17 +3,15 @@
 use serde_json::{Value, json};
 
 use super::checks::CheckReader;
+use super::forms;
 use crate::check::ToolName;
 use crate::yaml::{Node, Reader};
 use crate::{Arguments, Episode, Step, ToolKind, values};
 
-const STEPS: &[&str] = &["say", "call", "shell", "write", "skill", "wait", "error"];
-
 pub(super) fn read(context: &CheckReader, node: &Node) -> Option<Vec<Episode>> {
     let reader = context.reader;
     reader.at_least_one(node, |node| {
-        let keys = ["weight", "skill_has", "skill_lacks", "prompt_has", "steps", "judge"];
-        let fields = reader.fields(node, "an episode", &keys)?;
+        let fields = reader.form(node, &forms::EPISODE)?;
         let weight = fields.value("weight", weight).unwrap_or(1.0);
         let [skill_has, skill_lacks, prompt_has] =
             ["skill_has", "skill_lacks", "prompt_has"].map(|key| fields.texts(key));
@@ -41,14 +39,14 @@ fn rulings(reader: &Reader, node: &Node) -> Option<Vec<(String, bool)>> {
 
 fn step(context: &CheckReader, node: &Node) -> Option<Step> {
     let reader = context.reader;
-    match reader.fields(node, "a step", STEPS)?.one_of(STEPS)? {
+    match reader.form(node, &forms::EPISODE_STEP)?.one_of(&forms::EPISODE_STEP.names())? {
         ("say", text) => reader.any_text(text).map(Step::Say),
         ("skill", name) => context.skill(name).map(Step::LoadSkill),
         ("shell", command) => {
             Some(built_in(ToolKind::Shell, json!({"command": reader.text(command)?})))
         }
         ("write", file) => {
-            let fields = reader.fields(file, "`write`", &["path", "content"])?;
+            let fields = reader.form(file, &forms::WRITE)?;
             let [path, content] =
                 ["path", "content"].map(|key| reader.any_text(fields.required(key)?));
             Some(built_in(ToolKind::Write, json!({"path": path?, "content": content?})))
@@ -58,13 +56,18 @@ fn step(context: &CheckReader, node: &Node) -> Option<Step> {
         (_, call) => {
             let (name, arguments) = match call.entries() {
                 Some(_) => {
-                    let fields = reader.fields(call, "a call", &["tool", "args"])?;
+                    let fields = reader.form(call, &forms::EPISODE_CALL)?;
                     (fields.required("tool")?, fields.get("args"))
                 }
                 None => (call, None),
             };
             let tool = match context.tool(name)? {
                 ToolName::Exact(name) => name,
+                ToolName::Like(_) => reader.refuse(
+                    name,
+                    "an episode cannot call a pattern",
+                    "give the tool's name",
+                )?,
                 ToolName::Kind(kind) => kind.name().to_owned(),
             };
             let arguments = Arguments::from_json(arguments.map(Node::to_json).unwrap_or_default());

@@ -4,6 +4,10 @@ mod actions;
 mod case;
 mod checks;
 mod episodes;
+// One key to a line reads best.
+#[rustfmt::skip]
+mod forms;
+mod fixtures;
 mod patterns;
 mod scripts;
 mod stand_ins;
@@ -16,9 +20,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::files::read_source;
+use crate::import::Document;
 use crate::yaml::{Fields, Node, Reader};
-use crate::{Files, Problem, Settings, Subject, Suite, Tuning, Version, tidy_path, values};
+use crate::{
+    Files, Problem, Settings, Subject, Suite, Tuning, Version, starter, tidy_path, values,
+};
 use case::{CaseReader, Inherited};
+pub(crate) use forms::SETTINGS;
+pub(crate) use tools::payload;
 
 /// Loads suites from one tree of files, reading each skill once however many suites test it.
 pub struct SuiteLoader<'a> {
@@ -42,10 +51,9 @@ impl<'a> SuiteLoader<'a> {
     }
 
     fn read(&mut self, reader: &Reader, path: &Path) -> Option<Suite> {
-        let document = reader.document()?;
-        let keys =
-            [&["skill", "include", "cases", "scripts"], SETTINGS_KEYS, Inherited::KEYS].concat();
-        let fields = reader.fields(&document, "a suite", &keys)?;
+        let Document { tree: document, sources, .. } = Document::read(self.files, reader, path)?;
+        starter::refuse_blanks(reader, &document, starter::BLANK);
+        let fields = reader.form(&document, &forms::SUITE)?;
         let folder = path.parent()?;
         let subject = subject::read(self.files, reader, &fields, folder);
         let version = subject.as_ref().and_then(|subject| self.version(reader, &fields, subject));
@@ -56,6 +64,7 @@ impl<'a> SuiteLoader<'a> {
             folder,
             version: version.as_deref(),
             subject: subject.as_ref(),
+            sources: &sources,
             inherited: Inherited::default(),
             fixtures: RefCell::default(),
         };
@@ -87,7 +96,14 @@ impl<'a> SuiteLoader<'a> {
                 "give each a name of its own",
             );
         }
-        Some(Suite { path: path.to_owned(), subject: subject?, version: version?, cases, scripts })
+        Some(Suite {
+            path: path.to_owned(),
+            sources,
+            subject: subject?,
+            version: version?,
+            cases,
+            scripts,
+        })
     }
 
     fn version(
@@ -98,6 +114,13 @@ impl<'a> SuiteLoader<'a> {
     ) -> Option<Arc<Version>> {
         let load = || match Version::load(self.files, subject) {
             Ok(Some(version)) => Some(Arc::new(version)),
+            Ok(None)
+                if fields
+                    .get("include")
+                    .is_some_and(|none| none.is_list() && none.items().is_empty()) =>
+            {
+                Some(Arc::default())
+            }
             Ok(None) => reader.refuse(
                 fields.node,
                 "this suite has no skill and includes no file",
@@ -112,8 +135,10 @@ impl<'a> SuiteLoader<'a> {
     }
 }
 
-pub(crate) const SETTINGS_KEYS: &[&str] =
-    &["samples", "threshold", "max_samples", "sound_rate", "rise", "rise_from", "power"];
+/// The JSON Schema of a suite, for editors.
+pub fn suite_schema() -> serde_json::Value {
+    forms::SUITE.json_schema()
+}
 
 pub(crate) fn settings(fields: &Fields) -> Settings {
     Settings {
@@ -130,13 +155,15 @@ pub(crate) fn settings(fields: &Fields) -> Settings {
 }
 
 /// A path as a suite gives it, which may have been typed on Windows.
-fn path_from(folder: &Path, text: &str) -> PathBuf {
+pub(crate) fn path_from(folder: &Path, text: &str) -> PathBuf {
     tidy_path(&folder.join(text.trim().replace('\\', "/")))
 }
 
 /// The fixtures that a suite names, whether or not the rest of it is valid.
 pub(crate) fn fixture_paths(files: &dyn Files, suite: &Path) -> Vec<PathBuf> {
-    let document = read_source(files, suite).ok().and_then(|source| Reader::new(source).document());
+    let document = read_source(files, suite)
+        .ok()
+        .and_then(|source| Some(Document::read(files, &Reader::new(source), suite)?.tree));
     let (Some(document), Some(folder)) = (document, suite.parent()) else { return Vec::new() };
     let tests =
         ["cases", "scripts"].into_iter().filter_map(|key| document.get(key)).flat_map(Node::items);

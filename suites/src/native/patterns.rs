@@ -2,12 +2,10 @@
 
 use serde_json::Value;
 
+use super::forms;
 use crate::check::{ArgumentsPattern, Globs, Pattern, Schema, TextPattern, TextTest};
-use crate::yaml::{Fields, Node, Reader};
-use crate::{ChangeKind, FilePattern, Problem, did_you_mean, values};
-
-const TEXT_KEYS: [&str; 7] =
-    ["contains", "contains_any", "equals", "matches", "json", "json_schema", "ignore_case"];
+use crate::yaml::{Fields, Form, Key, Node, Reader};
+use crate::{ChangeKind, FilePattern, Paths, Problem, did_you_mean, values};
 
 /// What bare text asks for.
 #[derive(Clone, Copy)]
@@ -27,15 +25,23 @@ pub(super) fn text(reader: &Reader, node: &Node, scalars: Scalars) -> Option<Tex
             Scalars::Equal => TextTest::Equals(reader.any_text(node)?),
         }));
     }
-    text_fields(reader, &reader.fields(node, "a text pattern", &TEXT_KEYS)?)
+    text_fields(reader, &reader.form(node, &forms::TEXT)?)
 }
 
 pub(super) fn text_fields(reader: &Reader, fields: &Fields) -> Option<TextPattern> {
     let has_misspelt_key = fields.has_reported_key();
     let ignore_case = fields.value("ignore_case", values::boolean).unwrap_or(false);
+    let count = fields.value("count", values::count);
+    let search = |pattern| match count {
+        Some(count) => TextTest::Count(pattern, count),
+        None => TextTest::Matches(pattern),
+    };
     let read = |key: &str, node: &Node| match key {
+        "count" if fields.get("matches").is_none() => {
+            reader.refuse(node, "`count` needs `matches`", "add the pattern to count")
+        }
         "contains" => reader.at_least_one(node, |item| reader.text(item).map(TextTest::Contains)),
-        "matches" => reader.at_least_one(node, |item| regex(reader, item, ignore_case)),
+        "matches" => reader.at_least_one(node, |item| regex(reader, item, ignore_case).map(search)),
         "contains_any" => Some(vec![TextTest::ContainsAny(reader.texts(node)?)]),
         "equals" => Some(vec![TextTest::Equals(reader.any_text(node)?)]),
         "json" => Some(vec![json(reader, node)?]),
@@ -44,17 +50,24 @@ pub(super) fn text_fields(reader: &Reader, fields: &Fields) -> Option<TextPatter
         }
         _ => Some(Vec::new()),
     };
-    let tests: Vec<_> =
-        TEXT_KEYS.iter().filter_map(|key| Some(read(key, fields.get(key)?))).collect();
+    let tests: Vec<_> = forms::TEXT
+        .names()
+        .into_iter()
+        .filter_map(|key| Some(read(key, fields.get(key)?)))
+        .collect();
     let tests = tests.into_iter().collect::<Option<Vec<_>>>()?.concat();
     if tests.is_empty() && !has_misspelt_key {
         let help = "add `contains`, `contains_any`, `equals`, `matches`, `json` or `json_schema`";
         return reader.refuse(fields.node, "this pattern matches everything", help);
     }
-    Some(TextPattern { tests, ignore_case })
+    Some(TextPattern {
+        tests,
+        ignore_case,
+        raw: fields.value("raw", values::boolean).unwrap_or(false),
+    })
 }
 
-fn regex(reader: &Reader, node: &Node, ignore_case: bool) -> Option<TextTest> {
+fn regex(reader: &Reader, node: &Node, ignore_case: bool) -> Option<Pattern> {
     let pattern = reader.text(node)?;
     if pattern.contains('\u{8}') {
         let help = "put the pattern in single quotes";
@@ -65,7 +78,7 @@ fn regex(reader: &Reader, node: &Node, ignore_case: bool) -> Option<TextTest> {
         pattern.strip_suffix('\n').filter(|p| !p.is_empty()).unwrap_or(&pattern),
         ignore_case,
     ) {
-        Ok(pattern) => Some(TextTest::Matches(pattern)),
+        Ok(pattern) => Some(pattern),
         Err(error) => reader.refuse(
             node,
             format!("this is not a valid pattern: {error}"),
@@ -98,7 +111,8 @@ pub(super) fn schema(reader: &Reader, node: &Node, json: Value) -> Option<Schema
     Schema::new(json).map_err(explain).ok()
 }
 
-/// `parameters` are the names that the tool declares. They win over the keys of a text pattern.
+/// `parameters` are the names that the tool declares. They win over the keys of a text pattern,
+/// unless it has `raw: true`.
 pub(super) fn arguments(
     reader: &Reader,
     node: &Node,
@@ -107,9 +121,15 @@ pub(super) fn arguments(
 ) -> Option<ArgumentsPattern> {
     let entries = node.entries().unwrap_or_default();
     let is_parameter = |name: &str| parameters.is_some_and(|names| names.contains(&name));
-    let is_text = entries
-        .iter()
-        .all(|(key, _)| TEXT_KEYS.iter().any(|k| key.is(k)) && !is_parameter(&key.text));
+    let text_keys = forms::TEXT.names();
+    // `count` is a common name for a parameter, and means nothing in a pattern without `matches`.
+    let is_text_key = |key: &Key| {
+        text_keys.iter().any(|own| key.is(own))
+            && (!key.is("count") || node.get("matches").is_some())
+    };
+    let is_whole = node.get("raw").and_then(Node::scalar) == Some("true") && entries.len() > 1;
+    let is_text =
+        entries.iter().all(|(key, _)| is_text_key(key) && (is_whole || !is_parameter(&key.text)));
     if is_text {
         return text(reader, node, scalars).map(ArgumentsPattern::Whole);
     }
@@ -127,24 +147,36 @@ pub(super) fn arguments(
     named.into_iter().collect::<Option<_>>().map(ArgumentsPattern::Named)
 }
 
-/// `keys` says whether `kind` is allowed. With no `path`, every file is meant.
-pub(super) fn files(reader: &Reader, node: &Node, keys: &[&str]) -> Option<FilePattern> {
-    let globs = |node: &Node| {
-        Globs::new(reader.texts(node)?)
-            .map_err(|error| reader.report(node.mark, Problem::of_value(&error)))
-            .ok()
-    };
+fn globs(reader: &Reader, node: &Node) -> Option<Globs> {
+    Globs::new(reader.texts(node)?)
+        .map_err(|error| reader.report(node.mark, Problem::of_value(&error)))
+        .ok()
+}
+
+pub(super) fn paths(reader: &Reader, node: &Node) -> Option<Paths> {
+    match node.entries() {
+        Some(_) => text(reader, node, Scalars::Contained).map(Paths::like),
+        None => globs(reader, node).map(Paths::of),
+    }
+}
+
+/// With no `path`, every file is meant.
+pub(super) fn files(reader: &Reader, node: &Node, form: &'static Form) -> Option<FilePattern> {
     if node.entries().is_none() {
         return Some(FilePattern {
-            paths: globs(node)?,
+            paths: paths(reader, node)?,
             except: Globs::default(),
             kinds: Vec::new(),
             content: None,
+            is_only: false,
         });
     }
-    let fields = reader.fields(node, "a file pattern", keys)?;
-    let paths = fields.get("path").map_or_else(|| Globs::new(vec!["**".into()]).ok(), globs);
-    let except = fields.get("except").and_then(globs).unwrap_or_default();
+    let fields = reader.form(node, form)?;
+    let paths = fields.get("path").map_or_else(
+        || Globs::new(vec!["**".into()]).ok().map(Paths::of),
+        |node| paths(reader, node),
+    );
+    let except = fields.get("except").and_then(|node| globs(reader, node)).unwrap_or_default();
     let choices = [ChangeKind::Added, ChangeKind::Modified, ChangeKind::Deleted]
         .map(|kind| (kind.name(), kind));
     let kind = |node: &Node| reader.value(node, |text| values::word(text, &choices));
@@ -154,5 +186,11 @@ pub(super) fn files(reader: &Reader, node: &Node, keys: &[&str]) -> Option<FileP
     if content.is_some() && kinds == [ChangeKind::Deleted] {
         return reader.refuse(node, "a deleted file has no added text", "remove `content`");
     }
-    Some(FilePattern { paths: paths?, except, kinds, content })
+    Some(FilePattern {
+        paths: paths?,
+        except,
+        kinds,
+        content,
+        is_only: fields.value("only", values::boolean).unwrap_or(false),
+    })
 }

@@ -7,15 +7,11 @@ use super::patterns::{self, Scalars};
 use crate::yaml::Node;
 use crate::{ScriptTest, shell, values};
 
-const KEYS: &[&str] = &[
-    "name", "run", "args", "stdin", "fixture", "exit", "stdout", "stderr", "requires", "seconds",
-    "tags",
-];
 const DEFAULT_TIME: Duration = Duration::from_secs(60);
 
 pub(super) fn read(suite: &CaseReader, node: &Node) -> Option<ScriptTest> {
     let reader = suite.reader;
-    let fields = reader.fields(node, "a script test", KEYS)?;
+    let fields = reader.form(node, &super::forms::SCRIPT)?;
     let name = fields.required("name").and_then(|node| Some((reader.text(node)?, node.mark)));
     let run = fields.required("run").and_then(|node| reader.text(node));
     let arguments = fields

@@ -38,8 +38,7 @@ fn returns(reader: &Reader, node: &Node) -> Option<Returns<crate::check::TextPat
         if item.entries().is_none() {
             return Some((None, Printed { stdout: reader.any_text(item)?, ..Printed::default() }));
         }
-        let fields =
-            reader.fields(item, "a command's result", &["when", "stdout", "stderr", "exit"])?;
+        let fields = reader.form(item, &super::forms::PRINTED)?;
         let [stdout, stderr] = ["stdout", "stderr"]
             .map(|key| fields.get(key).and_then(|n| payload(reader, n)).unwrap_or_default());
         let printed =

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::path_from;
 use crate::files::find;
-use crate::skill::{SKILL_FILE, skill_file};
+use crate::skill::{SKILL_FILE, nearest_skill, skill_file};
 use crate::yaml::{Fields, Node, Reader};
 use crate::{Entry, Files, Subject};
 
@@ -60,9 +60,4 @@ fn named_skill(files: &dyn Files, reader: &Reader, node: &Node, folder: &Path) -
         return reader.refuse(node, message, "name the skill's folder");
     }
     Some(path)
-}
-
-fn nearest_skill(files: &dyn Files, folder: &Path) -> Option<PathBuf> {
-    let has_skill = |folder: &&Path| matches!(skill_file(files, folder), Ok(Some(_)));
-    folder.ancestors().find(has_skill).map(Path::to_owned)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use super::forms;
 use super::patterns::{self, Scalars};
 use crate::check::{ArgumentsPattern, Schema};
 use crate::mock::Returns;
@@ -64,8 +65,7 @@ fn declared(schema: &Schema) -> Option<Vec<&str>> {
 }
 
 fn read(reader: &Reader, node: &Node) -> Option<MockTool> {
-    let fields =
-        reader.fields(node, "a tool", &["name", "description", "parameters", "returns"])?;
+    let fields = reader.form(node, &forms::TOOL)?;
     let name = fields.required("name").and_then(|node| reader.value(node, tool_name));
     let description = fields.get("description").and_then(|node| reader.any_text(node));
     let parameters = parameters(reader, fields.get("parameters"));
@@ -148,7 +148,7 @@ fn returns(
             let help = "write `- value: {...}` for each call's result, or quote a JSON list to return it whole";
             return reader.refuse(item, "this could be one call's result, or an item of a JSON list", help);
         }
-        let fields = reader.fields(item, "a result", &["when", "value", "error"])?;
+        let fields = reader.form(item, &forms::RESULT)?;
         let (kind, text) = fields.one_of(&["value", "error"])?;
         let result = ToolResult { text: payload(reader, text)?, succeeded: kind == "value" };
         let when = fields.get("when").map(|when| patterns::arguments(reader, when, parameters, Scalars::Equal));
@@ -173,7 +173,7 @@ pub(super) fn returns_from<P, R>(
 }
 
 /// Text as it stands; a map or list as JSON.
-pub(super) fn payload(reader: &Reader, node: &Node) -> Option<String> {
+pub(crate) fn payload(reader: &Reader, node: &Node) -> Option<String> {
     if node.is_list() || node.entries().is_some() {
         Some(node.to_json().to_string())
     } else {

@@ -1,14 +1,19 @@
 //! YAML as a tree that remembers positions. Scalars stay text until a reader asks for a type, so
 //! `no` and `1234` mean what was typed, and every mistake in a file can be reported at once.
 
+mod form;
+mod front_matter;
 mod parse;
 mod reader;
+mod write;
 
 use std::fmt;
 use std::rc::Rc;
 
 use serde_json::Value;
 
+pub(crate) use form::{Field, Form, Type};
+pub(crate) use front_matter::Markdown;
 pub(crate) use reader::{Fields, Reader};
 
 use crate::problem::Mark;
@@ -42,6 +47,28 @@ pub(crate) struct Key {
 }
 
 impl Node {
+    /// Every part of it is at `mark`.
+    pub(crate) fn from_json(mark: Mark, value: &Value) -> Self {
+        let shape = match value {
+            Value::String(text) => {
+                Shape::Scalar { text: text.as_str().into(), style: Style::Quoted }
+            }
+            Value::Array(items) => {
+                Shape::List(items.iter().map(|item| Self::from_json(mark, item)).collect())
+            }
+            Value::Object(entries) => Shape::Map(
+                entries
+                    .iter()
+                    .map(|(key, value)| {
+                        (Key { mark, text: key.as_str().into() }, Self::from_json(mark, value))
+                    })
+                    .collect(),
+            ),
+            other => Shape::Scalar { text: other.to_string().into(), style: Style::Plain },
+        };
+        Self { mark, shape }
+    }
+
     /// The items of a list. One item stands for a list of one.
     pub(crate) fn items(&self) -> &[Node] {
         match &self.shape {
@@ -96,7 +123,7 @@ impl Key {
     pub(crate) fn is(&self, name: &str) -> bool {
         let plain =
             |letter: u8| if b"- ".contains(&letter) { b'_' } else { letter.to_ascii_lowercase() };
-        self.text.bytes().map(plain).eq(name.bytes())
+        self.text.bytes().map(plain).eq(name.bytes().map(plain))
     }
 }
 

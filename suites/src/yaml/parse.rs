@@ -1,5 +1,6 @@
 //! Builds the tree from parser events, within limits that stop alias bombs and deep nesting.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, Span};
@@ -35,18 +36,24 @@ struct Open {
 }
 
 /// Repeated keys go to `repeated`, and reading goes on.
-pub(super) fn parse(text: &str, repeated: &mut Vec<Invalid>) -> Result<Node, Invalid> {
+pub(super) fn parse(text: &str, file: usize, repeated: &mut Vec<Invalid>) -> Result<Node, Invalid> {
+    let text = &*join_surrogates(text);
     let letters: Vec<char> = text.chars().collect();
     let mut open: Vec<Open> = Vec::new();
     let mut anchors: HashMap<usize, Measured> = HashMap::new();
     let mut document: Option<Node> = None;
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| Invalid {
-            mark: Mark { line: error.marker().line(), column: error.marker().col(), width: 1 },
+            mark: Mark {
+                file,
+                line: error.marker().line(),
+                column: error.marker().col(),
+                width: 1,
+            },
             message: format!("this is not valid YAML: {}", error.info()),
             help: "indent with spaces, and quote text that holds `: ` or starts with a symbol",
         })?;
-        let mark = mark(span);
+        let mark = mark(file, span);
         let (done, anchor) = match event {
             Event::Scalar(text, style, anchor, _) => {
                 let after = letters.get(span.end.index()..).unwrap_or_default();
@@ -104,8 +111,30 @@ pub(super) fn parse(text: &str, repeated: &mut Vec<Invalid>) -> Result<Node, Inv
             None => document = Some(done.node),
         }
     }
-    let start = Mark { line: 1, column: 0, width: 0 };
+    let start = Mark::line(file, 1);
     Ok(document.unwrap_or(Node { mark: start, shape: Shape::Empty }))
+}
+
+/// JSON writes an emoji as two `\u` escapes, which YAML does not have.
+fn join_surrogates(text: &str) -> Cow<'_, str> {
+    if !text.trim_start().starts_with(['{', '[']) {
+        return text.into();
+    }
+    let (mut joined, mut rest) = (String::new(), text);
+    while let Some(at) = rest.find('\\') {
+        let unit = |from: usize| {
+            u16::from_str_radix(rest.get(at + from..at + from + 6)?.strip_prefix("\\u")?, 16).ok()
+        };
+        let pair = unit(0)
+            .zip(unit(6))
+            .and_then(|(high, low)| char::decode_utf16([high, low]).next()?.ok());
+        let letter = pair.filter(|letter| letter.len_utf16() == 2);
+        let end = if letter.is_some() { at + 12 } else { rest.ceil_char_boundary(at + 2) };
+        joined += &rest[..if letter.is_some() { at } else { end }];
+        joined.extend(letter);
+        rest = &rest[end..];
+    }
+    (joined + rest).into()
 }
 
 fn invalid(mark: Mark, message: impl Into<String>, help: &'static str) -> Invalid {
@@ -123,10 +152,10 @@ fn within_limits(mark: Mark, weight: usize, depth: usize) -> Result<(), Invalid>
     }
 }
 
-fn mark(span: Span) -> Mark {
+fn mark(file: usize, span: Span) -> Mark {
     let one_line = span.start.line() == span.end.line();
     let width = if one_line { span.end.col().saturating_sub(span.start.col()) } else { usize::MAX };
-    Mark { line: span.start.line(), column: span.start.col(), width: width.max(1) }
+    Mark { file, line: span.start.line(), column: span.start.col(), width: width.max(1) }
 }
 
 fn scalar(text: &str, style: ScalarStyle, after: &[char]) -> Shape {

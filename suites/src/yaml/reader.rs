@@ -6,12 +6,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::parse::{Invalid, parse};
-use super::{Node, Shape, Style};
+use super::{Form, Node, Shape, Style};
 use crate::problem::{Mark, Source};
 use crate::{Located, Location, Problem, did_you_mean};
 
 pub(crate) struct Reader {
-    source: Arc<Source>,
+    /// Its own file, and any that this one draws on.
+    sources: RefCell<Vec<Arc<Source>>>,
     problems: RefCell<Vec<Problem>>,
 }
 
@@ -24,17 +25,32 @@ pub(crate) struct Fields<'a> {
 
 impl Reader {
     pub(crate) fn new(source: Arc<Source>) -> Self {
-        Self { source, problems: RefCell::default() }
+        Self { sources: RefCell::new(vec![source]), problems: RefCell::default() }
+    }
+
+    /// Gives the file's number.
+    pub(crate) fn attach(&self, source: Arc<Source>) -> usize {
+        let mut sources = self.sources.borrow_mut();
+        sources.push(source);
+        sources.len() - 1
+    }
+
+    pub(crate) fn source(&self, file: usize) -> Arc<Source> {
+        self.sources.borrow()[file].clone()
     }
 
     pub(crate) fn document(&self) -> Option<Node> {
-        self.parse(&self.source.text)
+        self.document_of(0)
     }
 
-    /// Parses a part of the file, in which lines keep their numbers.
-    pub(crate) fn parse(&self, text: &str) -> Option<Node> {
+    pub(crate) fn document_of(&self, file: usize) -> Option<Node> {
+        self.parse(file, &self.source(file).text)
+    }
+
+    /// Parses a part of a file, in which lines keep their numbers.
+    pub(super) fn parse(&self, file: usize, text: &str) -> Option<Node> {
         let mut invalid = Vec::new();
-        let node = parse(text, &mut invalid).map_err(|error| invalid.push(error)).ok();
+        let node = parse(text, file, &mut invalid).map_err(|error| invalid.push(error)).ok();
         for Invalid { mark, message, help } in invalid {
             self.error(mark, message, help);
         }
@@ -52,7 +68,7 @@ impl Reader {
     }
 
     pub(crate) fn location(&self, mark: Mark) -> Location {
-        Location { source: self.source.clone(), mark }
+        Location { source: self.source(mark.file), mark }
     }
 
     /// Records a problem, at `mark` unless it has a place of its own.
@@ -63,6 +79,10 @@ impl Reader {
 
     pub(crate) fn error(&self, mark: Mark, message: impl Into<String>, help: impl Into<String>) {
         self.report(mark, Problem::error(message, help));
+    }
+
+    pub(crate) fn warn(&self, mark: Mark, message: impl Into<String>, help: impl Into<String>) {
+        self.report(mark, Problem::warning(message, help));
     }
 
     pub(crate) fn refuse<T>(
@@ -140,6 +160,10 @@ impl Reader {
     ) -> Option<T> {
         let text = node.scalar().map(str::to_owned).or_else(|| self.any_text(node))?;
         parse(&text).map_err(|error| self.report(node.mark, Problem::of_value(&error))).ok()
+    }
+
+    pub(crate) fn form<'a>(&'a self, node: &'a Node, form: &'static Form) -> Option<Fields<'a>> {
+        self.fields(node, form.what, &form.names())
     }
 
     /// Keys that start with `x-` are free, as a place to define anchors.

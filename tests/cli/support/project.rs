@@ -63,7 +63,7 @@ impl Project {
         records.filter(|record| record["event"] == "end").collect()
     }
 
-    fn program(&self, program: &str) -> Command {
+    pub(crate) fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command
             .current_dir(self.folder.path())

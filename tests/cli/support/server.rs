@@ -118,9 +118,9 @@ impl Reply {
                 json!({"promptTokenCount": 90, "candidatesTokenCount": 10, "totalTokenCount": 100});
             json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}], "usageMetadata": usage})
         } else {
-            let calls: Value = calls.map(|(id, name, args)| json!({"id": id, "function": {"name": name, "arguments": args}})).collect();
-            let choice = json!({"message": {"content": self.text, "tool_calls": calls}, "finish_reason": "stop"});
-            json!({"model": model, "choices": [choice], "usage": {"prompt_tokens": 90, "completion_tokens": 10}})
+            let calls: Value = calls.map(|(id, name, args)| json!({"id": id, "type": "function", "function": {"name": name, "arguments": args}})).collect();
+            let choice = json!({"index": 0, "message": {"role": "assistant", "content": self.text, "tool_calls": calls}, "finish_reason": "stop"});
+            json!({"id": "r", "object": "chat.completion", "created": 1, "model": model, "choices": [choice], "usage": {"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100}})
         }
     }
 }
@@ -201,6 +201,43 @@ impl Server {
                 .into_future(),
         );
         server
+    }
+
+    /// Chat Completions only. The last prompt is its script: a JSON list of `[tool, arguments]`,
+    /// and then the answer. A tool may have several names, with `|` between them. As a judge, it
+    /// finds a rubric true if the transcript has `JUDGED`.
+    pub(crate) fn obedient() -> Self {
+        Self::new(|request| {
+            if request.has("You grade a transcript") {
+                return Reply::say(&json!({"holds": request.has("JUDGED")}).to_string());
+            }
+            let messages = request.body["messages"].as_array().unwrap();
+            let prompt =
+                messages.iter().rfind(|message| message["role"] == "user").unwrap()["content"]
+                    .as_str()
+                    .unwrap();
+            let script: Value =
+                serde_json::Deserializer::from_str(prompt).into_iter().next().unwrap().unwrap();
+            match &script[request.results()] {
+                Value::String(answer) => Reply::say(
+                    &answer
+                        .replace("$RESULT", messages.last().unwrap()["content"].as_str().unwrap()),
+                ),
+                step => {
+                    let is_offered = |name: &&str| {
+                        request.body["tools"]
+                            .as_array()
+                            .unwrap()
+                            .iter()
+                            .any(|tool| tool["function"]["name"] == *name)
+                    };
+                    Reply::call(
+                        step[0].as_str().unwrap().split('|').find(is_offered).unwrap(),
+                        &step[1].to_string(),
+                    )
+                }
+            }
+        })
     }
 
     pub(crate) fn saying(text: &'static str) -> Self {

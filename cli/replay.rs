@@ -1,0 +1,115 @@
+//! `skillodds replay`
+
+use std::path::{Path, PathBuf};
+
+use skillodds_engine::{Recorded, Replay, Request, RunFolder, Summary};
+use skillodds_suites::values::{self, Threshold};
+use skillodds_suites::{Config, Disk, Problem, Project, Recording};
+
+use crate::exit::{Exit, Failure};
+use crate::formats::Formats;
+use crate::{output, report};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A run's folder, or skilldiff's trace files or their folder; and any suites to grade with
+    /// [default: the project's latest run, with its own suites]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// Pass only if every trace keeps its checks, and claim no rate
+    #[arg(long, conflicts_with_all = ["threshold", "no_gate"])]
+    each: bool,
+
+    /// The highest violation rate to accept [default: the stricter of the run's and the suite's]
+    #[arg(long, value_name = "RATE", value_parser = values::threshold)]
+    threshold: Option<Threshold>,
+
+    /// Only measure: exit 0 whatever the rates
+    #[arg(long)]
+    no_gate: bool,
+
+    /// Only cases with this text in their name; may be repeated
+    #[arg(long = "case", value_name = "TEXT")]
+    cases: Vec<String>,
+
+    /// Only cases with this tag; may be repeated
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
+
+    /// The replay's folder [default: .skillodds/replays/<time>-<id>]
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    formats: Formats,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    let (recorded, suites) = sort_out(&arguments.paths)?;
+    let mut project = Project::around(&suites)?;
+    project.outputs = arguments.formats.existing();
+    if let (Recorded::Run(run), []) = (&recorded, &suites[..]) {
+        project.paths =
+            run.plan().cases.iter().map(|case| project.root.join(&case.suite)).collect();
+        project.paths.dedup();
+    }
+    let mut problems = Vec::new();
+    let config = Config::load(&project.disk(), &project.root, &mut problems);
+    if !problems.is_empty() {
+        return Err(problems.into());
+    }
+    let request = Request {
+        threshold: arguments.threshold,
+        no_gate: arguments.no_gate,
+        case_filters: arguments.cases.clone(),
+        tags: arguments.tags.clone(),
+        ..Request::default()
+    };
+    let replay = Replay::new(&project, &config, &request, recorded, arguments.each)?;
+    output::problems(&replay.warnings);
+    arguments.formats.check()?;
+    let mut folder = replay.write(arguments.out.as_deref(), &project.root)?;
+    let summary = Summary::of(&folder)?;
+    folder.store_summary(&summary)?;
+    arguments.formats.write(&summary, &folder)?;
+    Ok(Exit::of(&summary))
+}
+
+/// Tells the recordings from the suites by what they hold.
+fn sort_out(paths: &[PathBuf]) -> Result<(Recorded, Vec<PathBuf>), Failure> {
+    let (mut runs, mut traces, mut suites) = (Vec::new(), Vec::new(), Vec::new());
+    for path in paths {
+        match traces_at(path) {
+            _ if RunFolder::is_at(path) => runs.push(path.as_path()),
+            found if found.is_empty() => suites.push(path.clone()),
+            found => traces.extend(found),
+        }
+    }
+    let recorded = match (&runs[..], traces.is_empty()) {
+        ([] | [_], true) => Recorded::Run(
+            Project::around(&suites)
+                .map_err(Failure::from)
+                .and_then(|_| report::open(runs.pop()))?
+                .into(),
+        ),
+        ([], false) => Recorded::Traces(traces),
+        _ => {
+            return Err(Problem::error(
+                "a replay takes one run, or trace files",
+                "replay them one after another",
+            )
+            .into());
+        }
+    };
+    Ok((recorded, suites))
+}
+
+fn traces_at(path: &Path) -> Vec<PathBuf> {
+    let inside = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let real = inside.chain([path.to_owned()]).filter_map(|path| path.canonicalize().ok());
+    let mut found: Vec<PathBuf> =
+        real.filter(|path| Recording::is_trace_file(&Disk::default(), path)).collect();
+    found.sort();
+    found
+}

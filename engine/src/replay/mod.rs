@@ -1,0 +1,137 @@
+//! Grades stored traces again with today's checks. The result is a folder like a run's, so it takes
+//! the same path to a verdict.
+
+mod stored_run;
+mod trace_files;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use skillodds_stats::{Confidence, Gate};
+use skillodds_suites::values::{MOST_SAMPLES, Samples, Threshold};
+use skillodds_suites::{Case, Config, NO_PROMPT, Outcome, Problem, Project, Recording};
+
+use crate::prepare::{Draft, Findings};
+use crate::{FORMAT, NoteKind, Plan, Record, Request, RunFolder, StoreError, Trial, TrialEnd};
+
+pub enum Recorded {
+    Run(Box<RunFolder>),
+    /// skilldiff's.
+    Traces(Vec<PathBuf>),
+}
+
+pub struct Replay {
+    plan: Plan,
+    pub warnings: Vec<Problem>,
+    cases: Vec<Arc<Case>>,
+    source: Source,
+    is_each: bool,
+}
+
+enum Source {
+    /// With today's position of each of its cases.
+    Run(Box<RunFolder>, Vec<Option<usize>>),
+    Traces(Vec<(Trial, Recording)>),
+}
+
+impl Replay {
+    /// With `is_each`, no rate is claimed, and any violation fails.
+    pub fn new(
+        project: &Project,
+        config: &Config,
+        request: &Request,
+        recorded: Recorded,
+        is_each: bool,
+    ) -> Result<Self, Vec<Problem>> {
+        let mut findings = Findings::default();
+        let ungated =
+            Request { samples: Some(Samples::Fixed(1)), no_gate: true, ..request.clone() };
+        let mut draft = Draft::new(project, config, &ungated, &mut findings)?;
+        findings.problems.retain(|problem| problem.message != NO_PROMPT);
+        if draft.cases.is_empty() {
+            findings.problems.push(Problem::error(
+                "no case is selected, and script tests are not replayed",
+                "use `skillodds run` for those",
+            ));
+        }
+        findings.stop_on_error()?;
+        let source = match recorded {
+            Recorded::Run(run) => {
+                let positions = stored_run::adopt(
+                    &mut draft,
+                    run.plan(),
+                    config,
+                    request.threshold,
+                    &mut findings,
+                );
+                Source::Run(run, positions)
+            }
+            Recorded::Traces(paths) => {
+                Source::Traces(trace_files::adopt(&mut draft, project, &paths, &mut findings))
+            }
+        };
+        let Draft { mut plan, cases, .. } = draft;
+        if !std::mem::take(&mut plan.scripts).is_empty() {
+            findings.note(NoteKind::Replay, "Script tests are not replayed.");
+        }
+        plan.gated = !request.no_gate;
+        settle_gates(&mut plan, &cases, is_each, &mut findings);
+        findings.stop_on_error()?;
+        let warnings = findings.take_problems();
+        plan.notes = findings.notes;
+        Ok(Self { plan, warnings, cases, source, is_each })
+    }
+
+    pub fn write(self, out: Option<&Path>, project_root: &Path) -> Result<RunFolder, StoreError> {
+        let Self { plan, cases, source, is_each, .. } = self;
+        let folder = RunFolder::create(&plan, out, project_root)?;
+        let mut journal = folder.journal()?;
+        journal.append(&Record::Open { format: FORMAT, at: plan.started.clone() })?;
+        let mut append = |trial: Trial, kept: Option<Outcome>, mut recording: Recording| {
+            let mut outcome = kept.unwrap_or_else(|| recording.grade(&cases[trial.case]));
+            if let Outcome::Violation { breaches } = &mut outcome {
+                breaches.iter_mut().for_each(|breach| breach.critical |= is_each);
+            }
+            let trial = Trial { id: format!("{}-{}", plan.id, trial.number()), ..trial };
+            journal
+                .append(&Record::Reused(TrialEnd { trial, outcome, trace: recording.trace }.into()))
+        };
+        match source {
+            Source::Traces(traces) => traces
+                .into_iter()
+                .try_for_each(|(trial, recording)| append(trial, None, recording))?,
+            Source::Run(run, positions) => stored_run::each_trial(&run, &positions, &plan, append)?,
+        }
+        journal.append(&Record::Close { seconds: 0.0, stop: None })?;
+        Ok(folder)
+    }
+}
+
+/// A sample too small to meet its threshold is left unfinished: it has not failed, and cannot pass.
+fn settle_gates(plan: &mut Plan, cases: &[Arc<Case>], is_each: bool, findings: &mut Findings) {
+    for (planned, case) in plan.cases.iter_mut().zip(cases) {
+        if is_each {
+            planned.threshold = Threshold::None;
+            planned.checks.iter_mut().for_each(|check| check.critical = true);
+        }
+        let gate = planned
+            .threshold
+            .rate()
+            .zip(Confidence::new(plan.confidence))
+            .map(|(threshold, confidence)| Gate { threshold, confidence });
+        let can_fail = gate.is_some_and(|gate| gate.threshold < 1.0)
+            || planned.versions.len() > 1
+            || planned.checks.iter().any(|check| check.critical);
+        if plan.gated && !can_fail {
+            findings.problems.push(Problem::error("this case can never fail: it has no threshold, no baseline and no critical check", "give `--threshold`, or `--each`").at(&case.location));
+        }
+        if let Some(gate) = gate.filter(|_| plan.gated && planned.rule.is_none()) {
+            planned.samples = planned
+                .samples
+                .max(gate.trials_needed(0.0).unwrap_or(MOST_SAMPLES).min(MOST_SAMPLES));
+        }
+    }
+    if is_each {
+        findings.note(NoteKind::Replay, "With `--each`, a pass says that every stored trace keeps its checks. It says nothing of the rate.");
+    }
+}

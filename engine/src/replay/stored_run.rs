@@ -1,0 +1,123 @@
+//! Replays one of our own runs.
+
+use skillodds_suites::values::Threshold;
+use skillodds_suites::{Config, Outcome, Recording};
+
+use crate::plan::changed_files;
+use crate::prepare::{Draft, Findings};
+use crate::{Arm, CasePlan, NoteKind, Plan, Record, RunFolder, StoreError, Trial};
+
+/// Gives today's cases the agent, samples and baseline of the recording, and for each recorded case
+/// its position today. A stale case has none.
+pub(super) fn adopt(
+    draft: &mut Draft,
+    old: &Plan,
+    config: &Config,
+    flag: Option<Threshold>,
+    findings: &mut Findings,
+) -> Vec<Option<usize>> {
+    let Draft { plan, cases, versions, .. } = draft;
+    *plan = Plan {
+        replay_of: Some(format!("run {}", old.id)),
+        agent: old.agent.clone(),
+        judge: old.judge.clone(),
+        sandbox: old.sandbox.clone(),
+        baseline: old.baseline.clone(),
+        rules: old.rules.clone(),
+        seed: old.seed,
+        confidence: old.confidence,
+        max_errors: old.max_errors,
+        ..plan.clone()
+    };
+    let mut positions = vec![None; old.cases.len()];
+    for (position, new) in plan.cases.iter_mut().enumerate() {
+        let namesakes = old.cases.iter().enumerate().filter(|&(at, own)| {
+            own.name == new.name
+                && positions[at].is_none()
+                && (own.suite == new.suite || own.skill == new.skill)
+        });
+        let Some((at, recorded)) = namesakes.max_by_key(|(_, own)| own.suite == new.suite) else {
+            new.stale = Some("The run has no trial of this case.".to_owned());
+            continue;
+        };
+        let written = cases[position]
+            .settings
+            .or(&config.settings)
+            .threshold
+            .map(|threshold| threshold.value);
+        new.threshold = flag
+            .or(written.filter(|&written| recorded.threshold.is_looser_than(written)))
+            .unwrap_or(recorded.threshold);
+        let files = |plan_versions: &std::collections::BTreeMap<String, _>, case: &CasePlan| {
+            case.versions
+                .get(&Arm::Candidate)
+                .and_then(|hash| plan_versions.get(hash))
+                .cloned()
+                .unwrap_or_default()
+        };
+        let (before, now) = (files(&old.versions, recorded), files(&plan.versions, new));
+        new.stale = match changed_files(&before, &now)[..] {
+            [] if recorded.situation_hash != new.situation_hash => Some(
+                "Its prompts, tools or surroundings have changed since the recording.".to_owned(),
+            ),
+            [] if recorded.rule.is_some() && new.threshold != recorded.threshold => Some(format!(
+                "Its trials were stopped by a rule for a threshold of {}, so they cannot show another.",
+                recorded.threshold
+            )),
+            [] => None,
+            ref changed => {
+                Some(format!("The skill has changed since the recording: {}.", changed.join(", ")))
+            }
+        };
+        if new.stale.is_none() {
+            positions[at] = Some(position);
+            *new = CasePlan {
+                samples: recorded.samples,
+                rule: recorded.rule,
+                sound_rate: recorded.sound_rate,
+                versions: recorded.versions.clone(),
+                has_workspace: recorded.has_workspace,
+                baseline_reused_from: recorded.baseline_reused_from.clone(),
+                ..new.clone()
+            };
+            let blind_spots = old.agent.iter().flat_map(|agent| {
+                agent.kind.blind_spots(&cases[position], &versions[position][&Arm::Candidate])
+            });
+            findings.problems.extend(blind_spots);
+        }
+    }
+    plan.versions.extend(old.versions.clone());
+    let gone =
+        old.cases.iter().filter(|old| plan.cases.iter().all(|new| new.name != old.name)).count();
+    if gone > 0 {
+        findings.note(
+            NoteKind::Replay,
+            format!("{gone} of the run's {} cases are not among those replayed.", old.cases.len()),
+        );
+    }
+    positions
+}
+
+/// An error keeps its outcome, since another trial has taken its place.
+pub(super) fn each_trial(
+    run: &RunFolder,
+    positions: &[Option<usize>],
+    plan: &Plan,
+    mut visit: impl FnMut(Trial, Option<Outcome>, Recording) -> Result<(), StoreError>,
+) -> Result<(), StoreError> {
+    let mut written = Ok(());
+    run.read(|record| {
+        if let Record::End(end) | Record::Reused(end) = record
+            && let Some(case) = positions[end.trial.case].filter(|_| written.is_ok())
+        {
+            let recording = Recording::of_trial(end.trace, plan.cases[case].has_workspace);
+            written = visit(
+                Trial { case, ..end.trial },
+                Some(end.outcome).filter(|outcome| !outcome.is_valid()),
+                recording,
+            );
+        }
+        Ok(())
+    })?;
+    written
+}

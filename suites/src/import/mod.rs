@@ -1,0 +1,189 @@
+//! Other tools' suites. An importer turns one into the tree of a native suite, with the places of
+//! the original, so there is one reader and one set of checks.
+
+mod dialects;
+mod draft;
+mod evals_json;
+mod lens;
+mod lens_tools;
+mod plugin;
+mod plugin_graders;
+mod recognise;
+mod regression;
+mod skilldiff;
+mod skills;
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+pub(crate) use recognise::{Recognition, recognise};
+pub use recognise::{is_suite, is_suite_file, without_replaced};
+pub(crate) use skilldiff::tool_kind;
+pub(crate) use skills::AGENT_FOLDERS;
+
+use crate::files::{find, read_source};
+use crate::problem::Mark;
+use crate::yaml::{Key, Node, Reader};
+use crate::{Entry, Files, Problem, did_you_mean, relative_path};
+use draft::Draft;
+use recognise::Format;
+
+/// A suite file as a native tree.
+pub(crate) struct Document {
+    pub(crate) tree: Node,
+    pub(crate) sources: Vec<PathBuf>,
+    is_imported: bool,
+}
+
+struct Importer<'a> {
+    files: &'a dyn Files,
+    reader: &'a Reader,
+    path: &'a Path,
+    folder: &'a Path,
+    sources: RefCell<Vec<PathBuf>>,
+}
+
+impl Document {
+    pub(crate) fn read(files: &dyn Files, reader: &Reader, path: &Path) -> Option<Self> {
+        let importer = Importer {
+            files,
+            reader,
+            path,
+            folder: path.parent()?,
+            sources: RefCell::new(vec![path.to_owned()]),
+        };
+        let draft = if path.ends_with(plugin::PROMPT_FILE) {
+            importer.plugin_case()
+        } else {
+            let tree = reader.document()?;
+            match Format::of(&tree).filter(|_| !is_suite_file(path)) {
+                None => {
+                    return Some(Self {
+                        tree,
+                        sources: importer.sources.into_inner(),
+                        is_imported: false,
+                    });
+                }
+                Some(Format::SkillLens) => importer.skill_lens(&tree),
+                Some(Format::Skilldiff) => importer.skilldiff(&tree),
+                Some(Format::RegressionSet) => importer.regression_set(&tree),
+                Some(Format::Evals) => importer.evals(&tree),
+                Some(Format::PluginCase) => importer.plugin_case(),
+            }
+        };
+        Some(Self {
+            tree: draft?.into_node(),
+            sources: importer.sources.into_inner(),
+            is_imported: true,
+        })
+    }
+}
+
+/// Another tool's suite as the text of a native one, and where that belongs. `None` for a native
+/// suite, and for one that cannot be read.
+pub fn convert(
+    files: &dyn Files,
+    path: &Path,
+    problems: &mut Vec<Problem>,
+) -> Option<(PathBuf, String)> {
+    let reader =
+        Reader::new(read_source(files, path).map_err(|problem| problems.push(problem)).ok()?);
+    let document = Document::read(files, &reader, path).filter(|document| document.is_imported);
+    let found = reader.finish();
+    let is_whole = !found.iter().any(Problem::is_error);
+    problems.extend(found);
+    let (tree, name) = (document.filter(|_| is_whole)?.tree, path.file_name()?.to_string_lossy());
+    let stem = path.file_stem()?.to_string_lossy();
+    let stem = stem.trim_end_matches(".eval").trim_end_matches(".scenario");
+    let replaces = Node::from_json(tree.mark, &json!({"replaces": name})).to_yaml();
+    Some((path.with_file_name(format!("{stem}.odds.yaml")), replaces + &tree.to_yaml()))
+}
+
+impl Importer<'_> {
+    /// Makes another file part of this suite, and gives its number.
+    fn attach(&self, path: &Path, at: Mark) -> Option<usize> {
+        let source = read_source(self.files, path)
+            .map_err(|problem| self.reader.report(at, problem))
+            .ok()?;
+        if path == self.path {
+            return Some(0);
+        }
+        self.sources.borrow_mut().push(path.to_owned());
+        Some(self.reader.attach(source))
+    }
+
+    fn entry(&self, path: &Path) -> Option<Entry> {
+        find(self.files, path).ok().flatten()
+    }
+
+    /// Nothing, for what is not a folder.
+    fn children(&self, folder: &Path) -> Vec<PathBuf> {
+        let names = self.entry(folder).and_then(|entry| self.files.children(&entry).ok());
+        names
+            .into_iter()
+            .flatten()
+            .filter(|name| !name.starts_with('.'))
+            .map(|name| folder.join(name))
+            .collect()
+    }
+
+    fn relative(&self, path: &Path) -> String {
+        relative_path(self.folder, path)
+    }
+
+    fn text(&self, map: &Node, key: &str) -> Option<String> {
+        self.reader.text(map.get(key)?)
+    }
+
+    /// For formats whose own tools put up with any key.
+    fn warn_of_other_keys<'a>(&self, maps: impl IntoIterator<Item = &'a Node>, known: &[&str]) {
+        let mut seen = std::collections::HashSet::new();
+        for key in maps
+            .into_iter()
+            .flat_map(|map| other_keys(map, known))
+            .filter(|key| seen.insert(key.text.clone()))
+        {
+            let help =
+                format!("if it is a slip, {}", did_you_mean(&key.text, known.iter().copied()));
+            self.reader.warn(
+                key.mark,
+                format!("`{}` is not read, here or further on", key.text),
+                help,
+            );
+        }
+    }
+
+    /// A key that could be a check keeps its case from running.
+    fn refuse_other_checks(&self, case: &mut Draft, map: &Node, known: &[&str]) {
+        for key in other_keys(map, known) {
+            case.unsupported(
+                key.mark,
+                format!(
+                    "`{}` is not a check of this format ({})",
+                    key.text,
+                    did_you_mean(&key.text, known.iter().copied())
+                ),
+            );
+        }
+    }
+
+    fn gives_way(&self, at: Mark, what: &str) {
+        self.reader.warn(at, format!("{what} gives way to the gate"), "a trial that breaks any check is a violation; choose with `--samples` and `--threshold`");
+    }
+}
+
+/// Those that start with `_` or `$` are comments.
+fn other_keys<'a>(map: &'a Node, known: &[&str]) -> impl Iterator<Item = &'a Key> {
+    let keys = map.entries().unwrap_or_default().iter().map(|(key, _)| key);
+    keys.filter(|key| !key.text.starts_with(['_', '$']) && !known.iter().any(|name| key.is(name)))
+}
+
+fn items<'a>(map: &'a Node, key: &str) -> &'a [Node] {
+    map.get(key).filter(|node| !is_null(node)).map(Node::items).unwrap_or_default()
+}
+
+fn is_null(node: &Node) -> bool {
+    !node.is_list() && node.entries().is_none() && node.to_json().is_null()
+}

@@ -1,0 +1,379 @@
+//! The cases of `claude plugin eval`: a folder with `case.yaml`, `prompt.md` or both.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::plugin_graders::{Grader, Grading};
+use super::{Draft, Importer, is_suite_file, items};
+use crate::native::path_from;
+use crate::problem::Mark;
+use crate::shell::quote;
+use crate::skill::{is_skill, nearest_skill};
+use crate::values;
+use crate::yaml::Node;
+
+pub(super) const CASE_FILE: &str = "case.yaml";
+pub(super) const PROMPT_FILE: &str = "prompt.md";
+
+const ABOUT_KEYS: [&str; 7] =
+    ["schema_version", "name", "description", "tags", "plugins", "runs", "expected_outcome"];
+const RUN_KEYS: [&str; 9] = [
+    "model",
+    "max_turns",
+    "timeout_seconds",
+    "allowed_tools",
+    "disallowed_tools",
+    "append_system_prompt",
+    "env",
+    "artifact_publish",
+    "growthbook_overrides",
+];
+const DEFAULT_TURNS: u64 = 10;
+const DEFAULT_SECONDS: u64 = 300;
+
+/// The maps that a case's keys may be in, the one that wins first.
+#[derive(Default)]
+struct Settings {
+    maps: Vec<Node>,
+    prompt: Option<(Mark, String)>,
+}
+
+impl Settings {
+    fn get(&self, key: &str) -> Option<&Node> {
+        self.maps.iter().find_map(|map| map.get(key))
+    }
+
+    fn items(&self, key: &str) -> &[Node] {
+        self.get(key).map(Node::items).unwrap_or_default()
+    }
+}
+
+impl Importer<'_> {
+    pub(super) fn plugin_case(&self) -> Option<Draft> {
+        let (start, settings) = (Mark::line(0, 1), self.plugin_settings()?);
+        let mut case = Draft::new(start);
+        let name = settings.get("name").and_then(|node| self.reader.text(node));
+        case.set(
+            "name",
+            start,
+            name.unwrap_or_else(|| {
+                self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+            }),
+        );
+        let Some((at, prompt)) = &settings.prompt else {
+            self.reader.error(
+                start,
+                "this case has no prompt",
+                format!("add `execution.prompt`, or a {PROMPT_FILE}"),
+            );
+            return None;
+        };
+        case.set("prompt", *at, prompt.as_str());
+        settings
+            .items("tags")
+            .iter()
+            .for_each(|tag| case.push("tags", tag.mark, self.reader.text(tag).unwrap_or_default()));
+        for (theirs, own, default) in
+            [("max_turns", "turns", DEFAULT_TURNS), ("timeout_seconds", "seconds", DEFAULT_SECONDS)]
+        {
+            let node = settings.get(theirs);
+            case.insert(
+                "limits",
+                own,
+                node.map_or(start, |node| node.mark),
+                node.and_then(|node| self.reader.value(node, values::positive_count))
+                    .unwrap_or(default),
+            );
+        }
+        self.note_run_settings(&mut case, &settings);
+        self.scaffold(&mut case, &settings);
+        let graders = self.graders(&settings);
+        let folder = self.plugin_skill(&settings, &graders)?;
+        let skill = self.skill_at(&folder);
+        if skill.as_ref().is_some_and(|skill| skill.description.is_some()) {
+            case.set("loading", start, "offered");
+        }
+        let mocks = self.mocks(&mut case);
+        let mut grading = Grading {
+            importer: self,
+            case,
+            skill: skill.map(|skill| skill.name).unwrap_or_default(),
+            mocks,
+            judge_files: Vec::new(),
+        };
+        for grader in &graders {
+            grading.add(grader);
+        }
+        if graders.is_empty() {
+            grading.case.unsupported(start, "this case has no grader, so it could never fail");
+        }
+        Some(self.suite_of(Some(&folder), start).with_cases(vec![grading.finish()]))
+    }
+
+    fn plugin_settings(&self) -> Option<Settings> {
+        let (reader, mut settings) = (self.reader, Settings::default());
+        let prompt_file = self.folder.join(PROMPT_FILE);
+        if self.entry(&prompt_file).is_some() {
+            let markdown = reader.markdown(self.attach(&prompt_file, Mark::line(0, 1))?)?;
+            settings.prompt =
+                Some((markdown.body_mark, markdown.body)).filter(|(_, body)| !body.is_empty());
+            settings.maps.extend(markdown.front.filter(|front| {
+                reader.fields(front, PROMPT_FILE, &[&ABOUT_KEYS[..], &RUN_KEYS].concat()).is_some()
+            }));
+        }
+        let case_file = if self.path == prompt_file {
+            self.folder.join(CASE_FILE)
+        } else {
+            self.path.to_owned()
+        };
+        if self.entry(&case_file).is_some() {
+            let tree = reader.document_of(self.attach(&case_file, Mark::line(0, 1))?)?;
+            reader.fields(
+                &tree,
+                CASE_FILE,
+                &[&ABOUT_KEYS[..], &["execution", "context", "graders"]].concat(),
+            )?;
+            for (key, known) in [
+                ("execution", [&RUN_KEYS[..], &["prompt"]].concat()),
+                ("context", vec!["scaffold_script", "history_file", "add_dirs"]),
+            ] {
+                settings.maps.extend(
+                    tree.get(key)
+                        .filter(|node| reader.fields(node, key, &known).is_some())
+                        .cloned(),
+                );
+            }
+            settings.maps.push(tree);
+        }
+        let in_yaml = settings.get("prompt").and_then(|node| Some((node.mark, reader.text(node)?)));
+        Some(Settings { prompt: settings.prompt.or(in_yaml), ..settings })
+    }
+
+    fn note_run_settings(&self, case: &mut Draft, settings: &Settings) {
+        let given = |key| {
+            settings.get(key).filter(|node| {
+                !node.items().is_empty() && node.entries().is_none_or(|entries| !entries.is_empty())
+            })
+        };
+        given("runs").inspect(|node| self.gives_way(node.mark, "`runs`"));
+        for (key, message, help) in [
+            ("model", "a suite does not choose the model", "choose it with `--model`"),
+            (
+                "allowed_tools",
+                "the agent has all of its tools here",
+                "they act only inside the sandbox",
+            ),
+            (
+                "disallowed_tools",
+                "the agent has all of its tools here",
+                "to forbid one, add a `tool_used` grader with `min: 0` and `max: 0`",
+            ),
+            ("env", "a suite does not set variables", "pass them with `--env`"),
+        ] {
+            given(key).inspect(|node| self.reader.warn(node.mark, message, help));
+        }
+        for key in
+            ["append_system_prompt", "history_file", "artifact_publish", "growthbook_overrides"]
+        {
+            given(key).inspect(|node| {
+                case.unsupported(node.mark, format!("`{key}` has no equivalent in skillodds"))
+            });
+        }
+    }
+
+    /// The script may use the files beside it, which are gone again before the agent starts.
+    fn scaffold(&self, case: &mut Draft, settings: &Settings) -> Option<()> {
+        for node in settings.items("add_dirs") {
+            let path = path_from(self.folder, &self.reader.text(node)?);
+            case.insert(
+                "fixture",
+                &self.relative(&path).replace("../", ""),
+                node.mark,
+                json!({"from": self.relative(&path)}),
+            );
+        }
+        let node = settings.get("scaffold_script")?;
+        let path = path_from(self.folder, &self.reader.text(node)?);
+        self.entry(&path).or_else(|| {
+            self.reader.refuse(
+                node,
+                format!("{} does not exist", self.files.show(&path)),
+                "paths start from the case's folder",
+            )
+        })?;
+        let is_input = |own: &PathBuf| {
+            !is_suite_file(own)
+                && ![CASE_FILE, PROMPT_FILE, "graders", "mocks"]
+                    .iter()
+                    .any(|name| own.ends_with(name))
+        };
+        for input in self.children(path.parent()?).into_iter().filter(is_input) {
+            case.insert(
+                "fixture",
+                &format!(".scaffold/{}", input.file_name()?.display()),
+                node.mark,
+                json!({"from": self.relative(&input)}),
+            );
+        }
+        let script = quote(&path.file_name()?.to_string_lossy());
+        case.set("setup", node.mark, format!("own=$(mktemp -d)\nmv .scaffold \"$own\"\nbash \"$own\"/.scaffold/{script}\nrm -rf \"$own\""));
+        Some(())
+    }
+
+    fn graders(&self, settings: &Settings) -> Vec<Grader> {
+        let listed = settings.items("graders").iter().map(|node| Grader {
+            node: node.clone(),
+            name: None,
+            body: String::new(),
+        });
+        let files = self
+            .children(&self.folder.join("graders"))
+            .into_iter()
+            .filter(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")));
+        let in_file = |path: PathBuf| {
+            let markdown = self.reader.markdown(self.attach(&path, Mark::line(0, 1))?)?;
+            if markdown.front.is_none() {
+                self.reader.error(
+                    markdown.body_mark,
+                    "this grader has no front matter",
+                    "start it with `type:` between two `---` lines",
+                );
+            }
+            Some(Grader {
+                node: markdown.front?,
+                name: Some(path.file_stem()?.to_string_lossy().into_owned()),
+                body: markdown.body,
+            })
+        };
+        listed.chain(files.filter_map(in_file)).collect()
+    }
+
+    /// A plugin may have many skills, and a case tests one: the only one, or the one that it asks about.
+    fn plugin_skill(&self, settings: &Settings, graders: &[Grader]) -> Option<PathBuf> {
+        let at = settings.get("plugins").map_or(Mark::line(0, 1), |node| node.mark);
+        let named = settings
+            .items("plugins")
+            .iter()
+            .filter_map(|node| Some(path_from(self.folder, &self.reader.text(node)?)));
+        let above = || {
+            nearest_skill(self.files, self.folder)
+                .or_else(|| self.evals_folder()?.parent().map(Path::to_owned))
+        };
+        let mut plugins: Vec<PathBuf> = named.collect();
+        if plugins.is_empty() {
+            plugins.extend(above());
+        }
+        for part in ["hooks", "commands", "agents", ".mcp.json"].iter().filter(|part| {
+            plugins.iter().any(|plugin| {
+                !is_skill(self.files, plugin) && self.entry(&plugin.join(part)).is_some()
+            })
+        }) {
+            self.reader.warn(
+                at,
+                format!("the plugin's `{part}` is not loaded"),
+                "skillodds tests a skill alone",
+            );
+        }
+        let within = |plugin: &PathBuf| {
+            [plugin.clone()].into_iter().chain(self.children(&plugin.join("skills")))
+        };
+        let mut skills: Vec<PathBuf> =
+            plugins.iter().flat_map(within).filter(|folder| is_skill(self.files, folder)).collect();
+        let all = skills.len();
+        if all > 1 {
+            let is_named = |folder: &PathBuf, name: &str| {
+                self.folder.starts_with(folder)
+                    || graders.iter().any(|grader| grader.is_about_skill(name))
+                    || self.relative_to_evals().iter().any(|part| part == name)
+            };
+            skills.retain(|folder| {
+                self.skill_at(folder).is_some_and(|skill| is_named(folder, &skill.name))
+            });
+        }
+        match (&skills[..], all) {
+            ([only], 1) => return Some(only.clone()),
+            ([only], _) => {
+                self.reader.warn(at, format!("of the plugin's {all} skills, the agent gets only {}", self.files.show(only)), "skillodds tests a skill alone");
+                return Some(only.clone());
+            }
+            (_, 0) => self.reader.error(at, "the plugin that this case tests has no SKILL.md", "it is looked for in the plugin's folder, and under `skills` there"),
+            _ => self.reader.error(at, format!("the plugin has {all} skills, and this case does not say which one it tests"), "add a `tool_used` grader on `Skill` that matches one, or name its folder in `plugins`"),
+        }
+        None
+    }
+
+    fn evals_folder(&self) -> Option<&Path> {
+        self.folder.ancestors().find(|above| above.ends_with("evals")).or(self.folder.parent())
+    }
+
+    fn relative_to_evals(&self) -> &Path {
+        self.evals_folder()
+            .and_then(|evals| self.folder.strip_prefix(evals).ok())
+            .unwrap_or(self.folder)
+    }
+
+    /// Gives their names. The case's own win over the suite's.
+    fn mocks(&self, case: &mut Draft) -> Vec<String> {
+        let servers = [Some(self.folder), self.evals_folder()]
+            .into_iter()
+            .flatten()
+            .flat_map(|folder| self.children(&folder.join("mocks")));
+        let mut names = Vec::new();
+        for path in servers
+            .flat_map(|server| self.children(&server))
+            .filter(|path| path.extension().is_some_and(|end| end == "md"))
+        {
+            let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            if !names.contains(&name) {
+                self.mock(case, &path, &name);
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    fn mock(&self, case: &mut Draft, path: &Path, name: &str) -> Option<()> {
+        let markdown = self.reader.markdown(self.attach(path, Mark::line(0, 1))?)?;
+        let fields = markdown.front.as_ref().and_then(|front| {
+            self.reader.fields(front, "a mock", &["type", "expect", "error", "abort_when", "tools"])
+        });
+        let get = |key| fields.as_ref()?.get(key);
+        let unscripted = get("type")
+            .filter(|kind| kind.scalar() != Some("fixed"))
+            .or(get("expect"))
+            .or(get("abort_when"))
+            .map(|node| node.mark);
+        if let Some(at) = unscripted.or(markdown.body.contains("{{").then_some(markdown.body_mark))
+        {
+            case.unsupported(at, "only a mock with a fixed reply can be run: not one with a template, a model, `expect` or `abort_when`");
+        }
+        let kind = if fields.as_ref().and_then(|fields| fields.value("error", values::boolean))
+            == Some(true)
+        {
+            "error"
+        } else {
+            "value"
+        };
+        let mut tool = json!({"name": name, "parameters": {"type": "object"}, "returns": [{kind: markdown.body}]});
+        let listing = path.with_file_name("_tools.json");
+        let listing = self
+            .entry(&listing)
+            .and_then(|_| self.reader.document_of(self.attach(&listing, markdown.body_mark)?));
+        let listed = listing.as_ref().and_then(|listing| {
+            listing
+                .get("tools")
+                .unwrap_or(listing)
+                .items()
+                .iter()
+                .find(|own| own.get("name").and_then(Node::scalar) == Some(name))
+        });
+        for (theirs, own) in [("description", "description"), ("inputSchema", "parameters")] {
+            listed
+                .and_then(|listed| items(listed, theirs).first())
+                .inspect(|node| tool[own] = node.to_json());
+        }
+        case.push("tools", markdown.body_mark, tool);
+        Some(())
+    }
+}

@@ -1,0 +1,62 @@
+//! `SKILL.md`: front matter and body.
+
+mod lint;
+
+use std::path::{Path, PathBuf};
+
+pub use lint::lint_skill;
+
+use crate::files::{find, read_source, unreadable};
+
+use crate::yaml::{Markdown, Reader};
+use crate::{EntryKind, Files, Problem};
+
+pub(crate) const SKILL_FILE: &str = "SKILL.md";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skill {
+    /// From the front matter, or else the folder's name.
+    pub name: String,
+    pub description: Option<String>,
+    pub body: String,
+}
+
+/// The folder's `SKILL.md`, in any letter case.
+pub(crate) fn skill_file(files: &dyn Files, folder: &Path) -> Result<Option<PathBuf>, Problem> {
+    let Some(entry) = find(files, folder)?.filter(|entry| entry.kind == EntryKind::Folder) else {
+        return Ok(None);
+    };
+    let names = files.children(&entry).map_err(|error| unreadable(files, folder, error))?;
+    Ok(names
+        .iter()
+        .find(|name| name.eq_ignore_ascii_case(SKILL_FILE))
+        .map(|name| folder.join(name)))
+}
+
+impl Skill {
+    pub fn load(files: &dyn Files, path: &Path) -> Result<Self, Vec<Problem>> {
+        let reader = Reader::new(read_source(files, path)?);
+        let Some(Markdown { front, body, .. }) = reader.markdown(0) else {
+            return Err(reader.finish());
+        };
+        let text = |key| {
+            Some(front.as_ref()?.get(key)?.scalar()?.trim().to_owned())
+                .filter(|text| !text.is_empty())
+        };
+        let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
+        Ok(Self {
+            name: text("name").unwrap_or_else(|| folder.to_string_lossy().into_owned()),
+            description: text("description"),
+            body,
+        })
+    }
+}
+
+/// The nearest skill's folder, from this folder upwards.
+pub(crate) fn nearest_skill(files: &dyn Files, folder: &Path) -> Option<PathBuf> {
+    folder.ancestors().find(|folder| is_skill(files, folder)).map(Path::to_owned)
+}
+
+pub(crate) fn is_skill(files: &dyn Files, folder: &Path) -> bool {
+    matches!(skill_file(files, folder), Ok(Some(_)))
+}
