@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use skillodds_engine::{Recorded, Replay, Request, RunFolder, Summary};
 use skillodds_suites::values::{self, Threshold};
-use skillodds_suites::{Config, Disk, Problem, Project, Recording};
+use skillodds_suites::{Config, Disk, Problem, Project, Recording, is_scenario};
 
 use crate::exit::{Exit, Failure};
 use crate::formats::Formats;
@@ -49,10 +49,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let (recorded, suites) = sort_out(&arguments.paths)?;
     let mut project = Project::around(&suites)?;
     project.outputs = arguments.formats.existing();
-    if let (Recorded::Run(run), []) = (&recorded, &suites[..]) {
-        project.paths =
-            run.plan().cases.iter().map(|case| project.root.join(&case.suite)).collect();
-        project.paths.dedup();
+    if suites.is_empty() {
+        narrow(&mut project, &recorded);
     }
     let mut problems = Vec::new();
     let config = Config::load(&project.disk(), &project.root, &mut problems);
@@ -74,6 +72,24 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     folder.store_summary(&summary)?;
     arguments.formats.write(&summary, &folder)?;
     Ok(Exit::of(&summary))
+}
+
+/// To the run's own suites, or for trace files to the project's scenarios.
+fn narrow(project: &mut Project, recorded: &Recorded) {
+    let mut own: Vec<PathBuf> = match recorded {
+        Recorded::Run(run) => {
+            run.plan().cases.iter().map(|case| project.root.join(&case.suite)).collect()
+        }
+        Recorded::Traces(_) => project
+            .suite_files(&mut Vec::new())
+            .into_iter()
+            .filter(|path| is_scenario(&project.disk(), path))
+            .collect(),
+    };
+    own.dedup();
+    if !own.is_empty() {
+        project.paths = own;
+    }
 }
 
 /// Tells the recordings from the suites by what they hold.

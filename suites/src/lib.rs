@@ -32,7 +32,7 @@ pub use config::{CONFIG_FILE, Config};
 pub use episode::{Episode, Step};
 pub use files::{Disk, Entry, EntryKind, Files, relative_path, tidy_path};
 pub use fixture::{Fixture, FixtureItem};
-pub use import::{convert, is_suite, is_suite_file, without_replaced};
+pub use import::{convert, is_scenario, is_suite, is_suite_file, without_replaced};
 pub use mock::{MockTool, Printed, StandIn, ToolResult};
 pub use native::{SuiteLoader, suite_schema};
 pub use problem::{

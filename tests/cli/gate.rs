@@ -198,3 +198,13 @@ fn the_simulated_agent_is_never_chosen_silently_and_needs_a_script() {
         .says("`--agent anthropic` (ANTHROPIC_API_KEY is set)");
     project.simulate("").exits(2).says("no script for this case");
 }
+
+#[test]
+fn an_accent_matches_however_it_is_encoded_and_null_is_no_prompt() {
+    let suite = "cases: {name: c, prompt: p, never: {output: cafe\u{301}}}";
+    Project::new(suite).run(&crate::support::Server::saying("caf\u{e9}"), "").exits(1);
+    Project::new(&suite.replace("prompt: p", "prompt: null"))
+        .skillodds("check")
+        .exits(2)
+        .says("this is null");
+}

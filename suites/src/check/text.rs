@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 const MOST_BACKTRACKS: usize = 1_000_000;
 
@@ -87,7 +88,13 @@ impl TextPattern {
     }
 
     fn fold<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        if self.ignore_case { text.to_lowercase().into() } else { text.into() }
+        // An accent can be one character or two, and nobody can see which.
+        let text: Cow<str> = if self.raw || is_nfc(text) {
+            text.into()
+        } else {
+            text.nfc().collect::<String>().into()
+        };
+        if self.ignore_case { text.to_lowercase().into() } else { text }
     }
 }
 

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 pub(crate) use recognise::{Recognition, recognise};
-pub use recognise::{is_suite, is_suite_file, without_replaced};
+pub use recognise::{is_scenario, is_suite, is_suite_file, without_replaced};
 pub(crate) use skilldiff::tool_kind;
 pub(crate) use skills::AGENT_FOLDERS;
 
@@ -59,6 +59,13 @@ impl Document {
         } else {
             let tree = reader.document()?;
             match Format::of(&tree).filter(|_| !is_suite_file(path)) {
+                None if tree.get("toolCalls").is_some() => {
+                    return reader.refuse(
+                        &tree,
+                        "this is a recorded trace, and not a suite",
+                        "grade it with `skillodds replay`",
+                    );
+                }
                 None => {
                     return Some(Self {
                         tree,

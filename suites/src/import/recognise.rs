@@ -79,6 +79,12 @@ pub fn is_suite(files: &dyn Files, path: &Path) -> bool {
     matches!(recognise(files, path), Recognition::Suite)
 }
 
+/// Whether it is a skilldiff scenario.
+pub fn is_scenario(files: &dyn Files, path: &Path) -> bool {
+    let tree = read_source(files, path).ok().and_then(|source| Reader::new(source).document());
+    matches!(tree.as_ref().and_then(Format::of), Some(Format::Skilldiff))
+}
+
 pub(crate) fn recognise(files: &dyn Files, path: &Path) -> Recognition {
     let (name, folder) = (lower_name(path), path.parent().unwrap_or(path));
     let is_beside = |name: &str| files.find(&folder.join(name)).is_ok_and(|found| found.is_some());

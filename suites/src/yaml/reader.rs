@@ -120,6 +120,13 @@ impl Reader {
 
     pub(crate) fn text(&self, node: &Node) -> Option<String> {
         let text = self.any_text(node)?;
+        if text == "null" && node.to_json().is_null() {
+            return self.refuse(
+                node,
+                "this is null",
+                "write some text; put it in quotes if that word is meant",
+            );
+        }
         if text.is_empty() {
             self.refuse(node, "this is empty", "write some text")
         } else {
