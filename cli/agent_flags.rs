@@ -1,12 +1,14 @@
 //! The agent and the judge, from flags and then `skillodds.yaml`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use skillodds_sampler::{AgentKind, AgentSpec, RequestOptions, is_loopback};
+use skillodds_sampler::{AgentKind, AgentSpec, Pace, RequestOptions, is_loopback};
 use skillodds_suites::{Config, Located, Problem, values};
 
 const DEFAULT_RETRIES: u32 = 4;
+const DEFAULT_MAX_OUTAGE: Duration = Duration::from_secs(60);
 const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args, Default)]
@@ -43,6 +45,18 @@ pub(crate) struct AgentFlags {
     /// How long to wait for one reply [default: 10m]
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     request_timeout: Option<Duration>,
+    /// How long to wait for a provider that stops answering, before the run is stopped [default: 1m]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    max_outage: Option<Duration>,
+
+    /// The most requests to send to a provider in a minute
+    #[arg(long, value_name = "N", value_parser = values::positive_count)]
+    requests_per_minute: Option<u64>,
+
+    /// The most tokens to use at a provider in a minute
+    #[arg(long, value_name = "N", value_parser = values::positive_count)]
+    tokens_per_minute: Option<u64>,
+
     /// The agent that grades `judge` checks [default: --agent]
     #[arg(long, value_name = "AGENT", value_parser = AgentKind::parse)]
     judge_agent: Option<AgentKind>,
@@ -86,8 +100,16 @@ impl AgentFlags {
             configured.is_none_or(|c| c.shares_provider_with(kind))
         };
         let own = if suits(kind, configured) { config } else { &blank };
+        let pace = || {
+            Arc::new(Pace::new(
+                self.requests_per_minute.or(config.requests_per_minute),
+                self.tokens_per_minute.or(config.tokens_per_minute),
+            ))
+        };
         let agent = AgentSpec {
             kind,
+            pace: pace(),
+            max_outage: self.max_outage.or(config.max_outage).unwrap_or(DEFAULT_MAX_OUTAGE),
             model: self.model.clone().or_else(|| own.model.clone()),
             base_url: self.base_url.clone().or(configured_url.filter(|_| own.base_url.is_some())),
             command: self.agent_command.clone(),
@@ -123,6 +145,11 @@ impl AgentFlags {
                 .or_else(|| inherited(&agent.model)),
             base_url: self.judge_base_url.clone().or_else(|| inherited(&agent.base_url)),
             options: RequestOptions::default(),
+            pace: if inherits && self.judge_base_url.is_none() {
+                agent.pace.clone()
+            } else {
+                pace()
+            },
             ..agent.clone()
         };
         Some((agent, judge))

@@ -13,8 +13,8 @@ Exit codes:
   0         every case passed
   1         the gate failed
   2         bad usage or input; nothing was spent
-  3         no verdict: a budget or errors left a case unfinished, and no case failed
-  130, 143  interrupted";
+  3         no verdict: a budget, errors or a missing shard left a case unfinished, and no case failed
+  130, 143  interrupted; the run can be resumed";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -87,7 +87,7 @@ impl From<Problem> for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        Problem::error(error.to_string(), error.help()).into()
+        Vec::from(error).into()
     }
 }
 

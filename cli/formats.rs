@@ -32,6 +32,23 @@ pub(crate) struct Formats {
 }
 
 impl Formats {
+    /// With paths that hold whatever the working folder becomes.
+    pub(crate) fn anchored(self) -> Self {
+        let [html, markdown, junit, plots] = [self.html, self.markdown, self.junit, self.plots]
+            .map(|path| std::path::absolute(path?).ok());
+        Self { json: self.json, html, markdown, junit, plots }
+    }
+
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            json: self.json,
+            html: self.html.or(other.html),
+            markdown: self.markdown.or(other.markdown),
+            junit: self.junit.or(other.junit),
+            plots: self.plots.or(other.plots),
+        }
+    }
+
     fn files(&self) -> impl Iterator<Item = &PathBuf> {
         [&self.html, &self.markdown, &self.junit].into_iter().flatten()
     }

@@ -10,12 +10,16 @@ mod exit;
 mod export;
 mod formats;
 mod init;
+mod invocation;
+mod merge;
 mod output;
 mod plan;
 mod replay;
 mod report;
 mod request_flags;
+mod resume;
 mod run;
+mod runtime;
 mod sandbox_flags;
 mod show;
 mod signals;
@@ -38,6 +42,12 @@ enum Command {
     /// Run each case many times, and gate on its violation rate
     #[command(after_help = exit::HELP)]
     Run(Box<run::Arguments>),
+    /// Finish a run that was stopped, killed or out of budget
+    #[command(after_help = exit::HELP)]
+    Resume(resume::Arguments),
+    /// Join the shards of a run, and give its verdict
+    #[command(after_help = exit::HELP)]
+    Merge(merge::Arguments),
     /// Say what a run would cost and what its gate would catch, without running it
     Plan(Box<plan::Arguments>),
     /// Write a starter suite for each skill that has none
@@ -70,6 +80,8 @@ fn main() -> ExitCode {
     }
     let result = match Arguments::parse().command {
         Command::Run(arguments) => run::run(&arguments),
+        Command::Resume(arguments) => resume::run(&arguments),
+        Command::Merge(arguments) => merge::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Dashboard(arguments) => dashboard::run(&arguments),

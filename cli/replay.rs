@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use skillodds_engine::{Recorded, Replay, Request, RunFolder, Summary};
+use skillodds_engine::{Recorded, Replay, Request, RunFolder};
 use skillodds_suites::values::{self, Threshold};
 use skillodds_suites::{Config, Disk, Problem, Project, Recording, is_scenario};
 
 use crate::exit::{Exit, Failure};
 use crate::formats::Formats;
-use crate::{output, report};
+use crate::{output, report, run};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -67,10 +67,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let replay = Replay::new(&project, &config, &request, recorded, arguments.each)?;
     output::problems(&replay.warnings);
     arguments.formats.check()?;
-    let mut folder = replay.write(arguments.out.as_deref(), &project.root)?;
-    let summary = Summary::of(&folder)?;
-    folder.store_summary(&summary)?;
-    arguments.formats.write(&summary, &folder)?;
+    let mut claim = replay.write(arguments.out.as_deref(), &project.root)?;
+    let summary = run::conclude(&mut claim, &arguments.formats)?;
     Ok(Exit::of(&summary))
 }
 

@@ -16,7 +16,7 @@ const AUTO: &str = "With --samples auto";
 pub(crate) struct RequestFlags {
     /// Suite files, skill folders, or trees to search [default: .]
     #[arg(value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    pub(crate) paths: Vec<PathBuf>,
 
     /// Valid trials of each case in each arm, or `auto` to stop when it is decided [default: 10, or
     /// auto if a threshold is set]
@@ -141,6 +141,7 @@ impl RequestFlags {
                 seconds: self.max_time.or(config.max_time).map(|time| time.as_secs_f64()),
             },
             seed: self.seed,
+            shard: None,
         }
     }
 }

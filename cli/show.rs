@@ -39,7 +39,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let mut best: Option<Box<TrialEnd>> = None;
     let mut listed = Ok(());
     folder.read(|record| {
-        let (Record::End(end) | Record::Reused(end)) = record else { return Ok(()) };
+        let (Record::End(end) | Record::Reused(end) | Record::Superseded(end)) = record else {
+            return Ok(());
+        };
         if arguments.admits(plan, &end)
             && wanted.is_none_or(|wanted| {
                 [&end.trial.id, end.trial.number()].contains(&wanted)

@@ -1,5 +1,6 @@
 //! Many trials: the plan, the scheduler, the run's folder, and the one place where verdicts are made.
 
+mod differences;
 mod forecast;
 mod git;
 mod history;
@@ -7,6 +8,7 @@ mod plan;
 mod prepare;
 mod replay;
 mod run;
+mod shards;
 mod store;
 mod summary;
 
@@ -15,13 +17,14 @@ pub use history::{
     CaseComparison, CaseHistory, History, NightSummary, RunComparison, Runs, Standing, compare,
 };
 pub use plan::{
-    Arm, BaselinePlan, Budget, CasePlan, Earlier, FORMAT, Note, NoteKind, Plan, ScriptPlan,
-    Weakening,
+    Arm, BaselinePlan, Budget, CasePlan, Earlier, FORMAT, Invocation, Note, NoteKind, Plan,
+    ScriptPlan, Weakening,
 };
 pub use prepare::{Checked, Prepared, Request, check, prepare};
 pub use replay::{Recorded, Replay};
 pub use run::{Interrupt, execute};
-pub use store::{Cap, Record, RunFolder, Stop, StoreError, Trial, TrialEnd};
+pub use shards::{Shard, merge};
+pub use store::{Cap, Claim, Cut, Record, Resume, RunFolder, Stop, StoreError, Trial, TrialEnd};
 pub use summary::{
     ArmSummary, CaseSummary, CheckSummary, Comparison, Rate, Reason, ScriptSummary, Spent, Summary,
     TrialRow, Verdict, WATCHED_RATE, narrowing, trial_rows,

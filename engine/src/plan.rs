@@ -9,6 +9,9 @@ use skillodds_stats::{Arms, Count, Next, Rule};
 use skillodds_suites::values::Threshold;
 use skillodds_suites::{GateMode, Loading};
 
+use crate::Shard;
+use crate::shards::Share;
+
 /// The version of every file in a run's folder.
 pub const FORMAT: u32 = 1;
 
@@ -31,6 +34,10 @@ pub struct Plan {
     pub searched: Vec<String>,
     /// What a replay graded again. Its trials are no fresh evidence.
     pub replay_of: Option<String>,
+    pub shard: Option<Shard>,
+    /// The ids of the shards that it was merged from.
+    pub merged_from: Vec<String>,
+    pub invocation: Option<Invocation>,
     pub concurrency: u32,
     pub budget: Budget,
     pub git: Option<GitState>,
@@ -88,6 +95,15 @@ pub struct Budget {
     pub tokens: Option<u64>,
     pub trials: Option<u64>,
     pub seconds: Option<f64>,
+}
+
+/// How the run was started, so that it can be resumed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Invocation {
+    /// The working folder: absolute, or from the run's.
+    pub folder: String,
+    /// Without anything that could be a secret.
+    pub arguments: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -188,6 +204,7 @@ pub enum NoteKind {
     BaselineReused,
     BudgetTooSmall,
     CapTooLow,
+    DuplicateShard,
     ErrorsCouldHideFailure,
     IdenticalArms,
     IncludeNotInBaseline,
@@ -222,12 +239,29 @@ impl Plan {
         self.rules.get(case.rule?)
     }
 
-    /// The valid trials after which a clean skill has passed.
+    /// The valid trials after which a clean skill has passed, or this shard has done its part.
     pub fn trials(&self) -> u64 {
-        self.cases
-            .iter()
-            .map(|case| self.rule_of(case).map_or(case.trials(), |rule| rule.clean_trials().into()))
-            .sum()
+        self.trials_of(self.shard)
+    }
+
+    pub(crate) fn trials_of(&self, shard: Option<Shard>) -> u64 {
+        let of_case = |(position, case): (usize, &CasePlan)| match (
+            Share::of(shard, position, case).samples(),
+            self.rule_of(case),
+        ) {
+            (1.., Some(rule)) => rule.clean_trials().into(),
+            (samples, _) => u64::from(samples) * case.arms_to_run(),
+        };
+        self.cases.iter().enumerate().map(of_case).sum()
+    }
+
+    pub(crate) fn share(&self, case: usize) -> Share {
+        Share::of(self.shard, case, &self.cases[case])
+    }
+
+    /// The cases of which it runs any part.
+    pub fn own_cases(&self) -> usize {
+        (0..self.cases.len()).filter(|&case| self.share(case).samples() > 0).count()
     }
 
     /// Equal for trials that are evidence about one rate: the same case, version, agent and judge.
@@ -243,7 +277,7 @@ impl Plan {
 
     /// Whether its trials belong in the project's history.
     pub(crate) fn is_history(&self) -> bool {
-        self.replay_of.is_none()
+        self.replay_of.is_none() && self.shard.is_none()
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -255,15 +289,6 @@ impl Plan {
 pub(crate) fn identity(agent: &AgentInfo) -> AgentInfo {
     let endpoint = agent.endpoint.clone().filter(|url| !is_loopback(url));
     AgentInfo { price: None, endpoint, ..agent.clone() }
-}
-
-/// The files that differ between two versions.
-pub(crate) fn changed_files<'a>(
-    old: &'a BTreeMap<String, String>,
-    new: &'a BTreeMap<String, String>,
-) -> Vec<&'a str> {
-    let paths: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
-    paths.into_iter().filter(|&path| old.get(path) != new.get(path)).map(String::as_str).collect()
 }
 
 pub(crate) fn hash_of(value: &impl Serialize) -> String {

@@ -20,7 +20,7 @@ jobs:
           restore-keys: skillodds-runs-
       - uses: OWNER/skillodds@main
         with:
-          args: skills --samples 20 --no-gate --agent anthropic --model claude-haiku-4-5-20251001 --max-cost 20
+          args: skills --samples 20 --no-gate --agent anthropic --model claude-haiku-4-5-20251001 --max-cost 20 --max-outage 30m
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
       - if: always()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ use crate::harness::{
 use crate::prices::{DatedPrice, price_of};
 use crate::secrets::{redact, variable};
 use crate::workspace::{Places, STANDARD_PLACES};
-use crate::{Sandbox, preflight};
+use crate::{Pace, Sandbox, preflight};
 
 /// What the user's own options must not replace in a request, or the report would describe another run.
 const OWN_FIELDS: [&str; 7] =
@@ -140,6 +141,9 @@ pub struct AgentSpec {
     pub options: RequestOptions,
     pub retries: u32,
     pub request_timeout: Duration,
+    /// How long to wait for a provider that has answered before.
+    pub max_outage: Duration,
+    pub pace: Arc<Pace>,
 }
 
 /// What is sent only if the user sets it.

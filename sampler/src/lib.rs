@@ -20,9 +20,10 @@ mod trial;
 mod workspace;
 
 pub use agent::{Agent, AgentInfo, AgentKind, AgentSpec, RequestOptions};
-pub use api::is_loopback;
+pub use api::{Pace, is_loopback};
 pub use guest::run_as_guest;
 pub use prices::DatedPrice;
 pub use sandbox::{Sandbox, SandboxInfo, SandboxKind, SandboxSpec};
 pub use scripts::{ScriptOutcome, ScriptRunner};
+pub use secrets::redact;
 pub use trial::{Cast, Draw, Sampler};

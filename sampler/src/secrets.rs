@@ -38,7 +38,7 @@ fn start_of(secret: &str) -> &str {
     &secret[..secret.ceil_char_boundary(TELLING_START)]
 }
 
-pub(crate) fn redact(text: &str) -> String {
+pub fn redact(text: &str) -> String {
     let secrets = SECRETS.read().unwrap_or_else(PoisonError::into_inner);
     let next = |rest: &str| {
         let at = secrets.iter().filter_map(|secret| rest.find(start_of(secret))).min()?;

@@ -194,15 +194,18 @@ pub struct Fault {
     pub message: String,
     /// No later trial can work either: a bad key, no credit, an unknown model.
     pub fatal: bool,
+    /// The provider was out of reach or broken, whatever it was asked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outage: bool,
 }
 
 impl Fault {
     pub fn passing(message: impl Into<String>) -> Self {
-        Self { message: message.into(), fatal: false }
+        Self { message: message.into(), fatal: false, outage: false }
     }
 
     pub fn fatal(message: impl Into<String>) -> Self {
-        Self { message: message.into(), fatal: true }
+        Self { fatal: true, ..Self::passing(message) }
     }
 }
 
@@ -230,7 +233,8 @@ impl Trace {
         total
     }
 
-    pub fn fatal_fault(&self) -> Option<&Fault> {
+    /// The agent's, and then those of the judge and the workspace.
+    pub fn faults(&self) -> impl Iterator<Item = &Fault> {
         let agent = if let Ending::Failed(fault) = &self.ending { Some(fault) } else { None };
         let rulings =
             self.judgements.iter().map(|judgement| &judgement.ruling).chain(self.probes.values());
@@ -238,7 +242,7 @@ impl Trace {
             Ruling::Failed(fault) => Some(fault),
             _ => None,
         });
-        agent.into_iter().chain(judge).find(|fault| fault.fatal)
+        agent.into_iter().chain(judge)
     }
 
     /// The events of each turn of the conversation, starting with the user's message.

@@ -107,9 +107,9 @@ impl Runs {
         wants_simulated: bool,
     ) -> Result<(Self, usize), StoreError> {
         use rayon::prelude::*;
-        let with_cases: Vec<RunFolder> = folders
+        let with_cases: Vec<RunFolder> = RunFolder::of_history(folders)
             .into_iter()
-            .filter(|run| run.plan().is_history() && !run.plan().cases.is_empty())
+            .filter(|run| !run.plan().cases.is_empty())
             .collect();
         let simulated = wants_simulated || with_cases.iter().all(|run| run.plan().is_simulated());
         let (chosen, others): (Vec<_>, Vec<_>) =

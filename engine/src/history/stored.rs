@@ -55,7 +55,7 @@ impl Stored {
             (&b.plan().started, &b.plan().id).cmp(&(&a.plan().started, &a.plan().id))
         });
         runs.dedup_by(|copy, kept| copy.plan().id == kept.plan().id);
-        Self(runs)
+        Self(RunFolder::of_history(runs))
     }
 
     /// For each case of the plan, where trials with that arm's inputs were run, and those runs' reports.

@@ -18,7 +18,7 @@ use skillodds_suites::values::{Samples, Threshold};
 use skillodds_suites::{Case, Config, GateMode, Problem, Project, Tuning};
 
 use crate::history::Stored;
-use crate::{Arm, BaselinePlan, Budget, Note, NoteKind, Plan, TrialEnd};
+use crate::{Arm, BaselinePlan, Budget, Note, NoteKind, Plan, Shard, TrialEnd};
 use agents::Agents;
 pub(crate) use draft::Draft;
 pub use inputs::{Checked, check};
@@ -49,6 +49,7 @@ pub struct Request {
     pub concurrency: Option<u32>,
     pub budget: Budget,
     pub seed: Option<u64>,
+    pub shard: Option<Shard>,
 }
 
 /// A run that is ready to start.
@@ -118,6 +119,10 @@ pub async fn prepare(
         ));
     }
 
+    if request.shard.is_some() {
+        findings.problems.extend(Shard::mistake(request));
+    }
+    plan.budget = plan.budget_of_share();
     let mut agents = None;
     if !cases.is_empty() {
         agents = Agents::new(request, config, &cases, &mut findings);

@@ -9,10 +9,12 @@ use std::sync::Arc;
 
 use skillodds_stats::{Confidence, Gate};
 use skillodds_suites::values::{MOST_SAMPLES, Samples, Threshold};
-use skillodds_suites::{Case, Config, NO_PROMPT, Outcome, Problem, Project, Recording};
+use skillodds_suites::{Case, Config, NO_PROMPT, Outcome, Problem, Project, Recording, Trace};
 
 use crate::prepare::{Draft, Findings};
-use crate::{FORMAT, NoteKind, Plan, Record, Request, RunFolder, StoreError, Trial, TrialEnd};
+use crate::{
+    Claim, FORMAT, NoteKind, Plan, Record, Request, RunFolder, StoreError, Trial, TrialEnd,
+};
 
 pub enum Recorded {
     Run(Box<RunFolder>),
@@ -82,28 +84,36 @@ impl Replay {
         Ok(Self { plan, warnings, cases, source, is_each })
     }
 
-    pub fn write(self, out: Option<&Path>, project_root: &Path) -> Result<RunFolder, StoreError> {
+    pub fn write(self, out: Option<&Path>, project_root: &Path) -> Result<Claim, StoreError> {
         let Self { plan, cases, source, is_each, .. } = self;
-        let folder = RunFolder::create(&plan, out, project_root)?;
-        let mut journal = folder.journal()?;
+        let mut journal = Claim::create(&plan, out, project_root)?;
         journal.append(&Record::Open { format: FORMAT, at: plan.started.clone() })?;
-        let mut append = |trial: Trial, kept: Option<Outcome>, mut recording: Recording| {
-            let mut outcome = kept.unwrap_or_else(|| recording.grade(&cases[trial.case]));
-            if let Outcome::Violation { breaches } = &mut outcome {
+        let mut append = |mut end: Box<TrialEnd>,
+                          mut recording: Recording,
+                          as_record: fn(Box<TrialEnd>) -> Record| {
+            // An error keeps its outcome, since another trial has taken its place.
+            if end.outcome.is_valid() {
+                end.outcome = recording.grade(&cases[end.trial.case]);
+            }
+            if let Outcome::Violation { breaches } = &mut end.outcome {
                 breaches.iter_mut().for_each(|breach| breach.critical |= is_each);
             }
-            let trial = Trial { id: format!("{}-{}", plan.id, trial.number()), ..trial };
-            journal
-                .append(&Record::Reused(TrialEnd { trial, outcome, trace: recording.trace }.into()))
+            (end.trial.id, end.trace) =
+                (format!("{}-{}", plan.id, end.trial.number()), recording.trace);
+            journal.append(&as_record(end))
         };
         match source {
-            Source::Traces(traces) => traces
-                .into_iter()
-                .try_for_each(|(trial, recording)| append(trial, None, recording))?,
+            Source::Traces(traces) => traces.into_iter().try_for_each(|(trial, recording)| {
+                append(
+                    TrialEnd::new(trial, Outcome::Pass, Trace::default()),
+                    recording,
+                    Record::Reused,
+                )
+            })?,
             Source::Run(run, positions) => stored_run::each_trial(&run, &positions, &plan, append)?,
         }
         journal.append(&Record::Close { seconds: 0.0, stop: None })?;
-        Ok(folder)
+        Ok(journal)
     }
 }
 

@@ -1,11 +1,11 @@
 //! Replays one of our own runs.
 
 use skillodds_suites::values::Threshold;
-use skillodds_suites::{Config, Outcome, Recording};
+use skillodds_suites::{Config, Recording};
 
-use crate::plan::changed_files;
+use crate::differences::changed_files;
 use crate::prepare::{Draft, Findings};
-use crate::{Arm, CasePlan, NoteKind, Plan, Record, RunFolder, StoreError, Trial};
+use crate::{Arm, CasePlan, NoteKind, Plan, Record, RunFolder, StoreError, TrialEnd};
 
 /// Gives today's cases the agent, samples and baseline of the recording, and for each recorded case
 /// its position today. A stale case has none.
@@ -48,15 +48,8 @@ pub(super) fn adopt(
         new.threshold = flag
             .or(written.filter(|&written| recorded.threshold.is_looser_than(written)))
             .unwrap_or(recorded.threshold);
-        let files = |plan_versions: &std::collections::BTreeMap<String, _>, case: &CasePlan| {
-            case.versions
-                .get(&Arm::Candidate)
-                .and_then(|hash| plan_versions.get(hash))
-                .cloned()
-                .unwrap_or_default()
-        };
-        let (before, now) = (files(&old.versions, recorded), files(&plan.versions, new));
-        new.stale = match changed_files(&before, &now)[..] {
+        let now = versions[position][&Arm::Candidate].hashes();
+        new.stale = match changed_files(old.files_of(recorded, Arm::Candidate), &now)[..] {
             [] if recorded.situation_hash != new.situation_hash => Some(
                 "Its prompts, tools or surroundings have changed since the recording.".to_owned(),
             ),
@@ -98,24 +91,28 @@ pub(super) fn adopt(
     positions
 }
 
-/// An error keeps its outcome, since another trial has taken its place.
 pub(super) fn each_trial(
     run: &RunFolder,
     positions: &[Option<usize>],
     plan: &Plan,
-    mut visit: impl FnMut(Trial, Option<Outcome>, Recording) -> Result<(), StoreError>,
+    mut visit: impl FnMut(
+        Box<TrialEnd>,
+        Recording,
+        fn(Box<TrialEnd>) -> Record,
+    ) -> Result<(), StoreError>,
 ) -> Result<(), StoreError> {
     let mut written = Ok(());
     run.read(|record| {
-        if let Record::End(end) | Record::Reused(end) = record
-            && let Some(case) = positions[end.trial.case].filter(|_| written.is_ok())
-        {
-            let recording = Recording::of_trial(end.trace, plan.cases[case].has_workspace);
-            written = visit(
-                Trial { case, ..end.trial },
-                Some(end.outcome).filter(|outcome| !outcome.is_valid()),
-                recording,
-            );
+        let (mut end, as_record): (_, fn(_) -> _) = match record {
+            Record::End(end) | Record::Reused(end) => (end, Record::Reused),
+            Record::Superseded(end) => (end, Record::Superseded),
+            _ => return Ok(()),
+        };
+        if let Some(case) = positions[end.trial.case].filter(|_| written.is_ok()) {
+            let recording =
+                Recording::of_trial(std::mem::take(&mut end.trace), plan.cases[case].has_workspace);
+            end.trial.case = case;
+            written = visit(end, recording, as_record);
         }
         Ok(())
     })?;

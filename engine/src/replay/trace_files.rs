@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use skillodds_suites::{Disk, Files, Problem, Project, Recording, Suite, Version, did_you_mean};
 
+use crate::differences::changed_files;
 use crate::git::{CommitFiles, Repository};
-use crate::plan::{changed_files, hash_of};
+use crate::plan::hash_of;
 use crate::prepare::{Draft, Findings};
 use crate::{Arm, CasePlan, NoteKind, Trial};
 

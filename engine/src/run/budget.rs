@@ -135,7 +135,7 @@ impl Ledger {
     /// Fails when there is a cap on something that the trial did not report.
     pub(super) fn settle(
         &mut self,
-        TrialEnd { trial, outcome, trace }: &TrialEnd,
+        TrialEnd { trial, outcome, trace, .. }: &TrialEnd,
     ) -> Result<(), String> {
         let lane = (trial.case, trial.arm);
         if let Some(others) = self.in_flight.remove(&lane).filter(|&trials| trials > 1) {
@@ -168,6 +168,12 @@ impl Ledger {
             return Err("the server does not report usage, so the budget cannot be enforced; use `--max-trials`".into());
         }
         Ok(())
+    }
+
+    /// The trials that a crash took were paid for in part or whole, and nobody knows which.
+    pub(super) fn write_off_in_flight(&mut self) {
+        self.spent = self.committed();
+        self.in_flight.clear();
     }
 
     fn estimate(&self, lane: Lane) -> Amount {

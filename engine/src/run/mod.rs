@@ -4,8 +4,9 @@ mod adaptive;
 mod budget;
 mod draws;
 mod queue;
+mod resume;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, SystemTime};
 
 use skillodds_sampler::ScriptOutcome;
@@ -15,8 +16,7 @@ use tokio::task::{self, JoinError, JoinSet};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::store::Journal;
-use crate::{Arm, Cap, FORMAT, Prepared, Record, RunFolder, Stop, StoreError, Trial, TrialEnd};
+use crate::{Arm, Cap, Claim, FORMAT, Prepared, Record, Stop, StoreError, Trial, TrialEnd};
 use budget::Ledger;
 use draws::Draws;
 use queue::{Lane, Queue};
@@ -27,17 +27,20 @@ pub struct Interrupt {
     pub signal: u8,
 }
 
-/// Runs the plan into its folder. `observe` sees each record once it is in the journal.
+/// So many cases lost to a provider's faults, with no valid trial between them, mean that it is down.
+const CASES_OF_AN_OUTAGE: u32 = 3;
+
+/// Runs what the folder lacks of the plan. `observe` sees each record once it is in the journal.
 pub async fn execute(
     prepared: &Prepared,
-    folder: &RunFolder,
+    claim: &mut Claim,
     mut interrupts: UnboundedReceiver<Interrupt>,
     observe: &mut dyn FnMut(&Record),
 ) -> Result<(), StoreError> {
     let plan = &prepared.plan;
     let mut run = Run {
         prepared,
-        journal: folder.journal()?,
+        claim,
         observe,
         queue: Queue::new(plan),
         ledger: Ledger::new(plan),
@@ -47,7 +50,9 @@ pub async fn execute(
         cancel: CancellationToken::new(),
         lanes: HashMap::new(),
         stop: None,
+        cases_lost: 0,
     };
+    let passed = if run.claim.is_fresh() { HashSet::new() } else { run.restore()? };
     let started = Instant::now();
     let deadline = sleep(run.ledger.time_left().unwrap_or(Duration::MAX));
     tokio::pin!(deadline);
@@ -56,7 +61,12 @@ pub async fn execute(
     for end in &prepared.reused {
         run.record(&Record::Reused(end.clone().into()))?;
     }
-    let mut scripts = prepared.scripts.iter().cloned().enumerate();
+    let mut scripts = prepared
+        .scripts
+        .iter()
+        .cloned()
+        .enumerate()
+        .filter(|(position, _)| !passed.contains(position));
     let mut running = JoinSet::new();
     let mut have_scripts_passed = true;
     loop {
@@ -96,7 +106,7 @@ pub async fn execute(
 
 struct Run<'a> {
     prepared: &'a Prepared,
-    journal: Journal,
+    claim: &'a mut Claim,
     observe: &'a mut dyn FnMut(&Record),
     queue: Queue<'a>,
     ledger: Ledger,
@@ -108,11 +118,12 @@ struct Run<'a> {
     lanes: HashMap<Lane, CancellationToken>,
     /// Once set, no trial starts.
     stop: Option<Stop>,
+    cases_lost: u32,
 }
 
 impl Run<'_> {
     fn record(&mut self, record: &Record) -> Result<(), StoreError> {
-        self.journal.append(record)?;
+        self.claim.append(record)?;
         (self.observe)(record);
         Ok(())
     }
@@ -162,11 +173,12 @@ impl Run<'_> {
             (crash.id(), (Outcome::Error { error }, trace))
         });
         let Some(trial) = self.in_flight.remove(&task) else { return Ok(()) };
-        let record = Record::End(Box::new(TrialEnd { trial, outcome, trace }));
+        let record = Record::End(TrialEnd::new(trial, outcome, trace));
         self.record(&record)?;
         let Record::End(end) = record else { return Ok(()) };
         let case = end.trial.case;
         let was_open = self.queue.wants((case, Arm::Candidate));
+        let was_abandoned = self.queue.is_abandoned(case);
         self.queue.settle(&end);
         for lane in Arm::BOTH.map(|arm| (case, arm)).iter().filter(|&&lane| !self.queue.wants(lane))
         {
@@ -175,13 +187,28 @@ impl Run<'_> {
         if was_open && !self.queue.wants((case, Arm::Candidate)) {
             self.record(&Record::Settled { case })?;
         }
-        if let Some(fault) = end.trace.fatal_fault() {
-            self.abort(Stop::Fatal { message: fault.message.clone() });
-        }
+        self.heed_faults(&end, !was_abandoned && self.queue.is_abandoned(case));
         if let Err(message) = self.ledger.settle(&end) {
             self.stop.get_or_insert(Stop::Fatal { message });
         }
         Ok(())
+    }
+
+    fn heed_faults(&mut self, end: &TrialEnd, has_lost_case: bool) {
+        if end.outcome.is_valid() {
+            self.cases_lost = 0;
+        }
+        for Fault { message, fatal, outage } in end.trace.faults() {
+            self.cases_lost += u32::from(*outage && has_lost_case);
+            match (fatal, outage) {
+                (true, true) => self.abort(Stop::Outage { message: message.clone() }),
+                (true, false) => self.abort(Stop::Fatal { message: message.clone() }),
+                (false, true) if self.cases_lost >= CASES_OF_AN_OUTAGE => {
+                    _ = self.stop.get_or_insert(Stop::Outage { message: message.clone() })
+                }
+                _ => {}
+            }
+        }
     }
 
     fn interrupt(&mut self, Interrupt { signal }: Interrupt) {

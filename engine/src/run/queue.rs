@@ -6,7 +6,8 @@ use skillodds_suites::Outcome;
 
 use super::adaptive::Adaptive;
 use crate::plan::ErrorRule;
-use crate::{Arm, Cap, CasePlan, Plan, TrialEnd};
+use crate::shards::Share;
+use crate::{Arm, Cap, CasePlan, Plan, Trial, TrialEnd};
 
 /// A trial this likely to be needed starts in its case's turn.
 const SURE: f64 = 0.95;
@@ -46,8 +47,11 @@ struct CaseQueue<'a> {
 
 enum Sampling<'a> {
     Fixed {
-        issued: u64,
-        valid: u64,
+        share: Share,
+        /// By arm, the first sample that has not been started.
+        next: [u32; 2],
+        /// The valid trials still to come.
+        awaited: u64,
     },
     Auto(Box<Adaptive<'a>>),
     /// This sample broke a critical check, which leaves the rule nothing to decide. The trials that
@@ -63,9 +67,16 @@ impl<'a> Queue<'a> {
         let case = |(position, case): (usize, &'a CasePlan)| CaseQueue {
             position,
             plan: case,
-            sampling: plan.rule_of(case).map_or(Sampling::Fixed { issued: 0, valid: 0 }, |rule| {
-                Sampling::Auto(Adaptive::new(rule, plan.concurrency).into())
-            }),
+            sampling: match (plan.share(position), plan.rule_of(case)) {
+                (share, Some(rule)) if share.samples() > 0 => {
+                    Sampling::Auto(Adaptive::new(rule, plan.concurrency).into())
+                }
+                (share, _) => Sampling::Fixed {
+                    share,
+                    next: [share.first; 2],
+                    awaited: u64::from(share.samples()) * case.arms_to_run(),
+                },
+            },
             replacements: VecDeque::new(),
             errors: [0; 2],
             errors_in_a_row: 0,
@@ -73,7 +84,11 @@ impl<'a> Queue<'a> {
         };
         let cases: Vec<CaseQueue> = plan.cases.iter().enumerate().map(case).collect();
         Self {
-            open: cases.iter().map(CaseQueue::rank).collect(),
+            open: cases
+                .iter()
+                .filter(|case| case.wants(Arm::Candidate))
+                .map(CaseQueue::rank)
+                .collect(),
             cases,
             error_rule: ErrorRule { share: plan.max_errors },
         }
@@ -114,6 +129,24 @@ impl<'a> Queue<'a> {
         self.change(end.trial.case, |case| case.settle(end, error_rule));
     }
 
+    /// Takes in a trial of an earlier invocation. Its errors do not count against this one.
+    pub(super) fn restore(&mut self, end: &TrialEnd) {
+        let error_rule = self.error_rule;
+        self.change(end.trial.case, |case| {
+            case.pass_over(&end.trial);
+            case.settle(end, error_rule);
+            (case.errors, case.errors_in_a_row, case.abandoned) = ([0; 2], 0, false);
+        });
+    }
+
+    pub(super) fn close(&mut self, case: usize) {
+        self.change(case, |case| case.sampling = Sampling::Moot { sample: 0, awaited: 0 });
+    }
+
+    pub(super) fn is_abandoned(&self, case: usize) -> bool {
+        self.cases[case].abandoned
+    }
+
     /// Whether a trial of this lane could still count.
     pub(super) fn wants(&self, (case, arm): Lane) -> bool {
         self.cases[case].wants(arm)
@@ -135,9 +168,31 @@ impl<'a> Queue<'a> {
 }
 
 impl CaseQueue<'_> {
+    fn arms(&self) -> &'static [Arm] {
+        &Arm::BOTH[..self.plan.arms_to_run() as usize]
+    }
+
+    /// As if this trial had just been started.
+    fn pass_over(&mut self, &Trial { arm, sample, .. }: &Trial) {
+        self.replacements.retain(|waiting| (waiting.lane.1, waiting.sample) != (arm, sample));
+        match &mut self.sampling {
+            Sampling::Fixed { share, next, .. } => {
+                next[arm as usize] = next[arm as usize].max(sample + share.stride)
+            }
+            Sampling::Auto(adaptive) => {
+                (adaptive.fresh(arm)..=sample).for_each(|_| adaptive.start_fresh(arm))
+            }
+            Sampling::Moot { .. } => {}
+        }
+    }
+
     fn rank(&self) -> (u64, usize) {
         let unstarted = match &self.sampling {
-            Sampling::Fixed { issued, .. } => self.plan.trials() - issued,
+            Sampling::Fixed { share, next, .. } => self
+                .arms()
+                .iter()
+                .map(|&arm| u64::from(share.samples_from(next[arm as usize])))
+                .sum(),
             Sampling::Auto(adaptive) => adaptive.unstarted(),
             Sampling::Moot { .. } => 0,
         };
@@ -146,7 +201,7 @@ impl CaseQueue<'_> {
 
     fn wants(&self, arm: Arm) -> bool {
         match &self.sampling {
-            Sampling::Fixed { valid, .. } => *valid < self.plan.trials(),
+            Sampling::Fixed { awaited, .. } => *awaited > 0,
             Sampling::Auto(adaptive) => adaptive.wants(arm),
             Sampling::Moot { awaited, .. } => *awaited > 0 && arm == Arm::Candidate,
         }
@@ -156,12 +211,14 @@ impl CaseQueue<'_> {
     fn offer(&self) -> Option<(f64, Slot)> {
         let fresh = |arm, sample| Slot { lane: (self.position, arm), sample, attempt: 0 };
         match &self.sampling {
-            Sampling::Fixed { issued, .. } => {
+            Sampling::Fixed { share, next, .. } => {
                 // The arms alternate, and take turns at going first, so that drift touches both alike.
-                let arms = self.plan.arms_to_run();
-                let (sample, is_left) = (issued / arms, *issued < self.plan.trials());
-                let next = is_left
-                    .then(|| fresh(Arm::BOTH[((issued + sample) % arms) as usize], sample as u32));
+                let turn = |slot: &Slot| {
+                    (slot.sample, (slot.sample / share.stride + slot.lane.1 as u32) % 2)
+                };
+                let slots = self.arms().iter().map(|&arm| fresh(arm, next[arm as usize]));
+                let next =
+                    slots.filter(|slot| share.samples_from(slot.sample) > 0).min_by_key(turn);
                 self.replacements.front().copied().or(next).map(|slot| (1.0, slot))
             }
             Sampling::Auto(adaptive) => {
@@ -186,7 +243,7 @@ impl CaseQueue<'_> {
             _ if attempt > 0 => {
                 self.replacements.retain(|waiting| (waiting.lane, waiting.sample) != (lane, sample))
             }
-            Sampling::Fixed { issued, .. } => *issued += 1,
+            Sampling::Fixed { share, next, .. } => next[lane.1 as usize] += share.stride,
             Sampling::Auto(adaptive) => adaptive.start_fresh(lane.1),
             Sampling::Moot { .. } => {}
         }
@@ -202,7 +259,7 @@ impl CaseQueue<'_> {
             Outcome::Pass | Outcome::Violation { .. } => {
                 self.errors_in_a_row = 0;
                 match &mut self.sampling {
-                    Sampling::Fixed { valid, .. } => *valid += 1,
+                    Sampling::Fixed { awaited, .. } => *awaited = awaited.saturating_sub(1),
                     Sampling::Auto(adaptive)
                         if trial.arm == Arm::Candidate && outcome.is_critical() =>
                     {

@@ -1,118 +1,63 @@
-//! `trials.jsonl`: one record a line, only ever appended to. This is a stored format.
+//! `trials.jsonl`: one record a line, only ever appended to.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::collections::HashMap;
+use std::fs::{File, TryLockError};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-use skillodds_sampler::ScriptOutcome;
-use skillodds_suites::{Outcome, Trace};
+use skillodds_suites::Outcome;
 
-use super::{StoreError, failed};
+use super::{Record, Resume, StoreError, TrialEnd, failed};
 use crate::{Arm, FORMAT, Plan};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "event", rename_all = "snake_case")]
-pub enum Record {
-    /// An invocation begins.
-    Open {
-        format: u32,
-        at: String,
-    },
-    Script {
-        /// Its position in the plan.
-        script: usize,
-        #[serde(flatten)]
-        outcome: ScriptOutcome,
-    },
-    Start(Trial),
-    End(Box<TrialEnd>),
-    /// A trial that cost nothing here: one of an earlier run in this run's baseline, or one that is replayed.
-    Reused(Box<TrialEnd>),
-    /// The case needs no more trials. This only marks the moment: no verdict is read from it.
-    Settled {
-        case: usize,
-    },
-    /// The invocation ends. A journal without this is of a run that was killed, or is still going.
-    Close {
-        seconds: f64,
-        stop: Option<Stop>,
-    },
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Trial {
-    /// The run's id and the trial's number in start order, so it is unique across runs.
-    pub id: String,
-    /// The position of its case in the plan.
-    pub case: usize,
-    pub arm: Arm,
-    /// Which of the arm's samples this is, from 0.
-    pub sample: u32,
-    /// How many errors this sample had before.
-    pub attempt: u32,
-    pub wording: usize,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TrialEnd {
-    #[serde(flatten)]
-    pub trial: Trial,
-    #[serde(flatten)]
-    pub outcome: Outcome,
-    pub trace: Trace,
-}
-
-/// Why a run ended before its plan did.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "reason", rename_all = "snake_case")]
-pub enum Stop {
-    Budget {
-        cap: Cap,
-    },
-    /// No trial can work: a bad key, no credit, or a budget that cannot be measured.
-    Fatal {
-        message: String,
-    },
-    Interrupted {
-        signal: u8,
-    },
-    /// A script test did not pass, so no trial was started.
-    Scripts,
-    /// The journal has no end.
-    Unclosed,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cap {
-    Cost,
-    Tokens,
-    Trials,
-    Time,
-}
-
-impl Trial {
-    /// The short form of the id, which is enough within one run.
-    pub fn number(&self) -> &str {
-        self.id.rsplit('-').next().unwrap_or(&self.id)
-    }
-}
-
-pub(crate) struct Journal {
+/// Its file is locked until it is dropped, or the process dies.
+pub(super) struct Journal {
     path: PathBuf,
     file: File,
     line: Vec<u8>,
 }
 
 impl Journal {
-    pub(super) fn append_to(path: PathBuf) -> Result<Self, StoreError> {
-        let file = File::options().append(true).open(&path).map_err(failed("open", &path))?;
-        Ok(Self { path, file, line: Vec::new() })
+    pub(super) fn lock(path: PathBuf, create: bool) -> Result<Self, StoreError> {
+        let file = File::options()
+            .read(true)
+            .append(true)
+            .create(create)
+            .open(&path)
+            .map_err(failed("open", &path))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Self { path, file, line: Vec::new() }),
+            Err(TryLockError::WouldBlock) => Err(StoreError::Busy(path.with_file_name(""))),
+            Err(TryLockError::Error(cause)) => Err(failed("lock", &path)(cause)),
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.file.metadata().is_ok_and(|file| file.len() == 0)
+    }
+
+    /// Cuts off a last line that a crash tore, so that the next record starts a line of its own.
+    pub(super) fn mend(&mut self) -> Result<(), StoreError> {
+        let mut mend = || -> io::Result<()> {
+            let (mut start, mut tail) = (self.file.metadata()?.len(), Vec::new());
+            while start > 0 && !tail.contains(&b'\n') {
+                let mut block = vec![0; start.min(4096.max(tail.len() as u64)) as usize];
+                start -= block.len() as u64;
+                self.file.read_exact_at(&mut block, start)?;
+                tail.splice(0..0, block);
+            }
+            let whole = tail.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+            match serde_json::from_slice::<Record>(&tail[whole..]) {
+                Ok(_) => self.file.write_all(b"\n"),
+                Err(_) => self.file.set_len(start + whole as u64),
+            }
+        };
+        mend().map_err(failed("write", &self.path))
     }
 
     /// Unbuffered: once this returns, the record survives the death of the process.
-    pub(crate) fn append(&mut self, record: &Record) -> Result<(), StoreError> {
+    pub(super) fn append(&mut self, record: &Record) -> Result<(), StoreError> {
         self.line.clear();
         let mut write = || {
             serde_json::to_writer(&mut self.line, record)?;
@@ -124,39 +69,97 @@ impl Journal {
     }
 }
 
+fn each_line(
+    path: &Path,
+    mut visit: impl FnMut(usize, &[u8]) -> Result<(), StoreError>,
+) -> Result<(), StoreError> {
+    let mut reader =
+        BufReader::with_capacity(1 << 16, File::open(path).map_err(failed("read", path))?);
+    let (mut bytes, mut line) = (Vec::new(), 0);
+    while reader.read_until(b'\n', &mut bytes).map_err(failed("read", path))? > 0 {
+        line += 1;
+        visit(line, &bytes)?;
+        // A run that is still going may add the rest of this line at any moment.
+        if !bytes.ends_with(b"\n") {
+            break;
+        }
+        bytes.clear();
+    }
+    Ok(())
+}
+
 pub(super) fn read(
     path: &Path,
     plan: &Plan,
     mut visit: impl FnMut(Record) -> Result<(), String>,
 ) -> Result<(), StoreError> {
-    let mut reader =
-        BufReader::with_capacity(1 << 16, File::open(path).map_err(failed("read", path))?);
-    let mut bytes = Vec::new();
-    for line in 1.. {
-        bytes.clear();
-        reader.read_until(b'\n', &mut bytes).map_err(failed("read", path))?;
+    let hindsight = Hindsight::of(path)?;
+    each_line(path, |line, bytes| {
         let damaged = |cause| StoreError::Damaged { path: path.to_owned(), line, cause };
-        match serde_json::from_slice(&bytes) {
-            // The end of the file, or a last line that a crash tore.
-            Err(_) if !bytes.ends_with(b"\n") => break,
-            Err(error) => return Err(damaged(error.to_string())),
+        match serde_json::from_slice(bytes) {
+            Err(_) if !bytes.ends_with(b"\n") => Ok(()),
+            Err(error) => Err(damaged(error.to_string())),
             Ok(Record::Open { format, .. }) if format > FORMAT => {
-                return Err(StoreError::TooNew { path: path.to_owned(), found: format });
+                Err(StoreError::TooNew { path: path.to_owned(), found: format })
             }
             Ok(record) if !fits(&record, plan) => {
-                return Err(damaged("this trial is not in the plan".into()));
+                Err(damaged("this trial is not in the plan".into()))
             }
-            Ok(record) => visit(record).map_err(damaged)?,
+            Ok(Record::End(end)) => visit(hindsight.review(line, end)).map_err(damaged),
+            Ok(record) => visit(record).map_err(damaged),
         }
+    })
+}
+
+/// What later lines say of earlier trials.
+#[derive(Default)]
+struct Hindsight {
+    /// By lane, each cut's line and first sample.
+    cuts: HashMap<(usize, Arm), Vec<(usize, u32)>>,
+    last_resumed: HashMap<usize, usize>,
+}
+
+impl Hindsight {
+    fn of(path: &Path) -> Result<Self, StoreError> {
+        let mut hindsight = Self::default();
+        each_line(path, |line, bytes| {
+            let may_be_resume =
+                bytes[..bytes.len().min(24)].windows(8).any(|word| word == b"\"resume\"");
+            if may_be_resume
+                && let Ok(Record::Resume(Resume { cases, cuts, .. })) =
+                    serde_json::from_slice(bytes)
+            {
+                hindsight.last_resumed.extend(cases.into_iter().map(|case| (case, line)));
+                cuts.iter().for_each(|cut| {
+                    hindsight.cuts.entry((cut.case, cut.arm)).or_default().push((line, cut.from))
+                });
+            }
+            Ok(())
+        })?;
+        Ok(hindsight)
     }
-    Ok(())
+
+    fn review(&self, line: usize, mut end: Box<TrialEnd>) -> Record {
+        let trial = &end.trial;
+        if self
+            .cuts
+            .get(&(trial.case, trial.arm))
+            .is_some_and(|cuts| cuts.iter().any(|&(at, from)| at > line && trial.sample >= from))
+        {
+            return Record::Superseded(end);
+        }
+        end.forgiven |= matches!(end.outcome, Outcome::Error { .. })
+            && self.last_resumed.get(&trial.case).is_some_and(|&at| at > line);
+        Record::End(end)
+    }
 }
 
 fn fits(record: &Record, plan: &Plan) -> bool {
     let trial = match record {
         Record::Start(trial) => trial,
-        Record::End(end) | Record::Reused(end) => &end.trial,
+        Record::End(end) | Record::Reused(end) | Record::Superseded(end) => &end.trial,
         Record::Script { script, .. } => return *script < plan.scripts.len(),
+        Record::Resume(resume) => return resume.failed.iter().all(|&case| case < plan.cases.len()),
         Record::Open { .. } | Record::Settled { .. } | Record::Close { .. } => return true,
     };
     let case = plan.cases.get(trial.case).filter(|case| match record {

@@ -1,21 +1,23 @@
 //! A run's folder. Everything that is said about a run is worked out from what is stored here.
 
+mod claim;
 mod journal;
+mod record;
 
 use std::cmp::Reverse;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::symlink;
+use std::collections::HashSet;
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use skillodds_suites::relative_path;
+use skillodds_suites::Problem;
 
-pub(crate) use journal::Journal;
-pub use journal::{Cap, Record, Stop, Trial, TrialEnd};
+pub use claim::Claim;
+pub use record::{Cap, Cut, Record, Resume, Stop, Trial, TrialEnd};
 
-use crate::{FORMAT, Plan, Summary};
+use crate::{FORMAT, Plan};
 
 const PLAN_FILE: &str = "run.json";
 const JOURNAL_FILE: &str = "trials.jsonl";
@@ -32,6 +34,8 @@ pub enum StoreError {
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error("{} already holds a run", .0.display())]
     Occupied(PathBuf),
+    #[error("another skillodds is writing to {}", .0.display())]
+    Busy(PathBuf),
     #[error("there is no run in {}", .0.display())]
     NoRun(PathBuf),
     #[error("{} has format {found}, and this skillodds reads up to {FORMAT}", path.display())]
@@ -46,7 +50,10 @@ impl StoreError {
             Self::Io { .. } => {
                 "check the path, its permissions and the free space; `--out` chooses a run's folder"
             }
-            Self::Occupied(_) => "give `--out` another folder; a run is never overwritten",
+            Self::Occupied(_) => {
+                "give `--out` another folder, or finish that run with `skillodds resume`; a run is never overwritten"
+            }
+            Self::Busy(_) => "wait for it to end, or stop it",
             Self::NoRun(_) => "name a folder that holds a run.json",
             Self::TooNew { .. } => "upgrade skillodds",
             Self::Damaged { .. } => {
@@ -56,14 +63,14 @@ impl StoreError {
     }
 }
 
-fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StoreError {
-    move |cause| StoreError::Io { action, path: path.to_owned(), cause }
+impl From<StoreError> for Vec<Problem> {
+    fn from(error: StoreError) -> Self {
+        Problem::error(error.to_string(), error.help()).into()
+    }
 }
 
-/// Names sort by the time that their runs started.
-fn folder_name(plan: &Plan) -> String {
-    let time: String = plan.started.chars().filter(char::is_ascii_alphanumeric).collect();
-    format!("{time}-{}", plan.id)
+fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StoreError {
+    move |cause| StoreError::Io { action, path: path.to_owned(), cause }
 }
 
 #[derive(Clone)]
@@ -74,62 +81,6 @@ pub struct RunFolder {
 
 impl RunFolder {
     pub const FILES: [&str; 3] = [PLAN_FILE, JOURNAL_FILE, REPORT_FILE];
-
-    /// Makes the folder `out`, or else a new one among the project's runs.
-    pub fn create(
-        plan: &Plan,
-        out: Option<&Path>,
-        project_root: &Path,
-    ) -> Result<Self, StoreError> {
-        let home = project_root.join(HOME);
-        let shelf = if plan.is_history() { "runs" } else { "replays" };
-        let path = out.map_or_else(|| home.join(shelf).join(folder_name(plan)), Path::to_owned);
-        fs::create_dir_all(&path).map_err(failed("create", &path))?;
-        // Creating the journal is what claims the folder, so two runs cannot both have it.
-        let journal = path.join(JOURNAL_FILE);
-        let claimed = if path.join(PLAN_FILE).exists() {
-            Err(io::ErrorKind::AlreadyExists.into())
-        } else {
-            File::create_new(&journal)
-        };
-        match claimed {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                return Err(StoreError::Occupied(path));
-            }
-            other => other.map_err(failed("create", &journal))?,
-        };
-        let folder = Self { path, plan: plan.clone() };
-        folder.replace(PLAN_FILE, plan)?;
-        // With `--out`, the project need not be writable.
-        if let Err(error) = folder.mark_as_latest(&home)
-            && out.is_none()
-        {
-            return Err(failed("write to", &home)(error));
-        }
-        Ok(folder)
-    }
-
-    fn mark_as_latest(&self, home: &Path) -> io::Result<()> {
-        fs::create_dir_all(home)?;
-        if home.join(".gitignore").symlink_metadata().is_err() {
-            fs::write(home.join(".gitignore"), "*\n")?;
-        }
-        if !self.plan.is_history() {
-            return Ok(());
-        }
-        let (real, runs) = (self.path.canonicalize()?, home.join("runs"));
-        fs::create_dir_all(&runs)?;
-        // A run that was put elsewhere is still part of the project's history.
-        if !real.starts_with(runs.canonicalize()?) {
-            symlink(
-                relative_path(&runs.canonicalize()?, &real),
-                runs.join(folder_name(&self.plan)),
-            )?;
-        }
-        let draft = home.join(format!(".{}", self.plan.id));
-        symlink(relative_path(&home.canonicalize()?, &real), &draft)?;
-        fs::rename(draft, home.join(LATEST))
-    }
 
     pub fn is_at(path: &Path) -> bool {
         path.join(PLAN_FILE).is_file() || Self::FILES.iter().any(|name| path.ends_with(name))
@@ -207,8 +158,25 @@ impl RunFolder {
         Ok(runs)
     }
 
+    /// Leaves out replays and shards, and all but the fullest merge of the same shards.
+    pub(crate) fn of_history(mut runs: Vec<Self>) -> Vec<Self> {
+        let mut merges: Vec<&Self> =
+            runs.iter().filter(|run| !run.plan.merged_from.is_empty()).collect();
+        merges.sort_by_key(|run| Reverse(run.journal_bytes()));
+        let (mut shards, mut repeats) = (HashSet::new(), HashSet::new());
+        for Self { plan, .. } in merges {
+            if plan.merged_from.iter().any(|shard| shards.contains(shard)) {
+                repeats.insert(plan.id.clone());
+            } else {
+                shards.extend(&plan.merged_from);
+            }
+        }
+        runs.retain(|run| run.plan.is_history() && !repeats.contains(&run.plan.id));
+        runs
+    }
+
     /// Of two copies of one run, the longer has more of it.
-    fn journal_bytes(&self) -> u64 {
+    pub(crate) fn journal_bytes(&self) -> u64 {
         self.path.join(JOURNAL_FILE).metadata().map_or(0, |file| file.len())
     }
 
@@ -228,28 +196,5 @@ impl RunFolder {
     /// Streams the journal, so memory does not grow with the run. `visit` may refuse a record.
     pub fn read(&self, visit: impl FnMut(Record) -> Result<(), String>) -> Result<(), StoreError> {
         journal::read(&self.path.join(JOURNAL_FILE), &self.plan, visit)
-    }
-
-    pub(crate) fn journal(&self) -> Result<Journal, StoreError> {
-        Journal::append_to(self.path.join(JOURNAL_FILE))
-    }
-
-    /// Stores `report.json`, and the models that answered beside those that were asked for.
-    pub fn store_summary(&mut self, summary: &Summary) -> Result<(), StoreError> {
-        self.plan.reported_models.clone_from(&summary.reported_models);
-        self.replace(PLAN_FILE, &self.plan)?;
-        self.replace(REPORT_FILE, summary)
-    }
-
-    /// A crash leaves the old file or the new one, never half of one.
-    fn replace(&self, name: &str, value: &impl Serialize) -> Result<(), StoreError> {
-        let (path, draft) = (self.path.join(name), self.path.join(format!(".{name}.draft")));
-        let write = || {
-            let mut file = File::create(&draft)?;
-            file.write_all((serde_json::to_string_pretty(value)? + "\n").as_bytes())?;
-            file.sync_data()?;
-            fs::rename(&draft, &path)
-        };
-        write().map_err(failed("write", &path))
     }
 }

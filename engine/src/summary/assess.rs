@@ -53,11 +53,11 @@ impl<'a> Assessor<'a> {
 
     pub(super) fn case(
         &mut self,
-        planned: &CasePlan,
-        counted: &CaseTally,
+        position: usize,
         decision: &Decision,
         tally: &Tally,
     ) -> CaseSummary {
+        let (planned, counted) = (&self.plan.cases[position], &tally.cases[position]);
         // A recording that is too short is like a run that was stopped, unless checks could not be answered.
         let was_stopped =
             tally.stop.is_some() || (self.plan.replay_of.is_some() && counted.errors.is_empty());
@@ -83,14 +83,14 @@ impl<'a> Assessor<'a> {
 
         let valid =
             u64::from(candidate.count.trials()) + u64::from(counted.baseline.count.trials());
-        let is_short = if rule.is_some() {
-            counted.walk.is_some() && ruling.is_none()
-        } else {
-            valid < u64::from(planned.samples) * planned.versions.len() as u64
+        let samples = self.plan.share(position).samples();
+        let is_short = match rule {
+            Some(_) => samples > 0 && ruling.is_none() && !candidate.has_critical_violation,
+            None => valid < u64::from(samples) * planned.versions.len() as u64,
         };
         let is_broken = |arm: &ArmTally| {
             ErrorRule { share: self.plan.max_errors }
-                .is_broken(arm.errors.into(), arm.count.trials().into())
+                .is_broken((arm.errors - arm.forgiven_errors).into(), arm.count.trials().into())
         };
         // Only errors make a run that nothing stopped leave a case short.
         let too_many_errors =
@@ -104,6 +104,11 @@ impl<'a> Assessor<'a> {
             (Reason::OverThreshold, is_above && is_over),
             (Reason::NotShownSafe, is_above && !is_over),
             (Reason::Regressed, decision.regressed && !is_stale),
+            (
+                Reason::FailedBeforeResume,
+                counted.had_failed
+                    && !(is_above || decision.regressed || candidate.has_critical_violation),
+            ),
             (Reason::TooManyErrors, too_many_errors),
             (Reason::Unfinished, is_short && !too_many_errors && planned.stale.is_none()),
             (Reason::StaleBaseline, is_stale),
@@ -143,6 +148,7 @@ impl<'a> Assessor<'a> {
             baseline_reused_from: planned.baseline_reused_from.clone(),
             stale: planned.stale.clone(),
             earlier: planned.earlier,
+            is_short,
             in_start_order: counted.in_start_order,
             surplus: counted.surplus.clone(),
             pass_k: self.pass_k(planned, counted),

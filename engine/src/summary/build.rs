@@ -6,21 +6,35 @@ use skillodds_suites::values::MOST_SAMPLES;
 
 use super::assess::Assessor;
 use super::tally::{CaseTally, Tally};
-use super::{CaseSummary, ScriptSummary, Spent, Summary, Verdict, doubts};
+use super::{CaseSummary, Reason, ScriptSummary, Spent, Summary, Verdict, doubts};
 use crate::{CasePlan, FORMAT, RunFolder, ScriptPlan, StoreError};
 
 impl Summary {
     pub fn of(folder: &RunFolder) -> Result<Self, StoreError> {
+        let mut summary = Self::with_verdicts(folder)?;
+        if summary.shard.is_some() {
+            (summary.verdict, summary.suite_comparison) = (Verdict::Incomplete, None);
+            for case in &mut summary.cases {
+                (case.verdict, case.reasons, case.comparison) =
+                    (Verdict::Incomplete, vec![Reason::Unfinished], None);
+            }
+        }
+        Ok(summary)
+    }
+
+    /// For a shard, only the failures among them mean anything.
+    pub(crate) fn with_verdicts(folder: &RunFolder) -> Result<Self, StoreError> {
         let plan = folder.plan();
         let has_its_rule = |case: &CasePlan| {
             plan.rule_of(case).map_or(case.rule.is_none(), |rule| {
                 rule.most().0 == case.samples && rule.most().1 <= case.samples
             })
         };
-        let is_sound = plan
-            .cases
-            .iter()
-            .all(|case| (1..=MOST_SAMPLES).contains(&case.samples) && has_its_rule(case));
+        let is_sound = plan.cases.iter().all(|case| {
+            (1..=MOST_SAMPLES).contains(&case.samples)
+                && !case.prompts.is_empty()
+                && has_its_rule(case)
+        });
         let confidence =
             Confidence::new(plan.confidence).filter(|_| is_sound).ok_or_else(|| {
                 let cause = "its confidence or samples are out of range".to_owned();
@@ -29,10 +43,12 @@ impl Summary {
         let tally = Tally::of(folder)?;
         let mut assessor = Assessor::new(plan, confidence);
         let decisions = assessor.decide(&tally, |arm| arm.count);
-        let cases: Vec<CaseSummary> = (plan.cases.iter().zip(&tally.cases).zip(&decisions.cases))
-            .map(|((planned, counted), decision)| assessor.case(planned, counted, decision, &tally))
+        let cases: Vec<CaseSummary> = decisions
+            .cases
+            .iter()
+            .enumerate()
+            .map(|(position, decision)| assessor.case(position, decision, &tally))
             .collect();
-
         let mut notes = plan.notes.clone();
         notes.extend(assessor.doubts_from_errors(&tally, &cases, &decisions));
         notes.extend(doubts::about_the_provider(plan, &tally));
@@ -44,6 +60,7 @@ impl Summary {
             gated: plan.gated,
             simulated: plan.is_simulated(),
             replay_of: plan.replay_of.clone(),
+            shard: plan.shard,
             run: plan.id.clone(),
             started: plan.started.clone(),
             seed: plan.seed,

@@ -47,9 +47,13 @@ pub(super) fn about_the_provider(plan: &Plan, tally: &Tally) -> Vec<Note> {
 }
 
 pub(super) fn about_the_surplus(case: &CaseSummary) -> Option<Note> {
-    let trial = case.surplus.example.as_ref().filter(|_| case.verdict != Verdict::Fail)?;
+    let trial = case.surplus.example.as_ref().filter(|_| {
+        case.verdict != Verdict::Fail
+            || case.candidate.rate.violations < case.surplus.violations
+            || !case.auto
+    })?;
     let message = format!(
-        "\"{}\" also broke its rules in {} of the trials that were started ahead and not used, such as {trial}.",
+        "\"{}\" also broke its rules in {} of the trials that were started ahead or drawn again, and not used, such as {trial}.",
         case.name, case.surplus.violations
     );
     Some(Note::new(NoteKind::SurplusViolations, message))

@@ -19,7 +19,7 @@ use skillodds_suites::{GateMode, Usage};
 pub use rows::{TrialRow, narrowing, trial_rows};
 pub(crate) use verdict::family_size;
 
-use crate::{Arm, BaselinePlan, Earlier, Note, Stop, Weakening};
+use crate::{Arm, BaselinePlan, Earlier, Note, Shard, Stop, Weakening};
 
 /// The rate that a bad one-line edit typically causes. Every gate is measured against it.
 pub const WATCHED_RATE: f64 = 0.15;
@@ -33,6 +33,8 @@ pub struct Summary {
     pub simulated: bool,
     /// What was graded again, if this is a replay.
     pub replay_of: Option<String>,
+    /// A shard has no verdict, and nor have its cases.
+    pub shard: Option<Shard>,
     pub run: String,
     pub started: String,
     pub seed: u64,
@@ -70,6 +72,8 @@ pub enum Reason {
     /// The interval reaches above the threshold.
     NotShownSafe,
     Regressed,
+    /// It had failed for certain before some of its samples were drawn again.
+    FailedBeforeResume,
     TooManyErrors,
     Unfinished,
     /// The reused baseline was answered by another model than the candidate.
@@ -122,6 +126,9 @@ pub struct CaseSummary {
     pub baseline_reused_from: Option<String>,
     pub stale: Option<String>,
     pub earlier: Option<Earlier>,
+    /// It lacks trials that could still be run.
+    #[serde(skip)]
+    pub(crate) is_short: bool,
     /// Under a stopping rule, the candidate's results as far as they can be pooled without bias.
     #[serde(skip)]
     pub(crate) in_start_order: Option<Count>,
@@ -239,14 +246,33 @@ pub struct ErrorSummary {
 impl Summary {
     /// `--no-gate` is about rates, so a failed script test fails the run even then.
     pub fn is_gate_failed(&self) -> bool {
-        (self.gated && self.verdict == Verdict::Fail)
-            || self.scripts.iter().any(|script| script.verdict == Verdict::Fail)
+        self.shard.is_none()
+            && ((self.gated && self.verdict == Verdict::Fail) || self.has_script(Verdict::Fail))
     }
 
     /// Whether every script test has run, and every case has its full sample with few enough errors.
+    /// For a shard, whether its share is done.
     pub fn is_finished(&self) -> bool {
-        self.scripts.iter().all(|script| script.verdict != Verdict::Incomplete)
-            && self.cases.iter().all(CaseSummary::is_finished)
+        let are_cases_finished = match self.shard {
+            Some(_) => self.cases.iter().all(|case| !case.is_short),
+            None => self.cases.iter().all(CaseSummary::is_finished),
+        };
+        are_cases_finished
+            && !self.has_script(Verdict::Incomplete)
+            && !matches!(self.stopped, Some(Stop::Shards { .. }))
+    }
+
+    /// Whether `resume` has anything to run.
+    pub fn is_resumable(&self) -> bool {
+        let is_derived =
+            self.replay_of.is_some() || matches!(self.stopped, Some(Stop::Shards { .. }));
+        !is_derived
+            && !self.has_script(Verdict::Fail)
+            && (self.has_script(Verdict::Incomplete) || self.cases.iter().any(|case| case.is_short))
+    }
+
+    fn has_script(&self, verdict: Verdict) -> bool {
+        self.scripts.iter().any(|script| script.verdict == verdict)
     }
 }
 

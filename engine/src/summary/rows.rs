@@ -52,9 +52,10 @@ pub fn trial_rows(
         .map(|case| Arm::BOTH.map(|arm| plan.inputs(case, arm).unwrap_or_default()))
         .collect();
     folder.read(|record| {
-        let end = match record {
-            Record::End(end) => end,
-            Record::Reused(end) if plan.replay_of.is_some() => end,
+        let (end, is_superseded) = match record {
+            Record::End(end) => (end, false),
+            Record::Reused(end) if plan.replay_of.is_some() => (end, false),
+            Record::Superseded(end) => (end, true),
             _ => return Ok(()),
         };
         let (trial, trace) = (&end.trial, &end.trace);
@@ -67,8 +68,10 @@ pub fn trial_rows(
                 (plan.baseline.as_ref().map(|baseline| &baseline.agent), counted.baseline)
             }
         };
-        let is_used =
-            counted.surplus.trials == 0 || arm.is_some_and(|arm| trial.sample < arm.rate.trials);
+        let is_used = !is_superseded
+            && (!counted.auto
+                || counted.surplus.trials == 0
+                || arm.is_some_and(|arm| trial.sample < arm.rate.trials));
         let (outcome, broke, error) = match &end.outcome {
             Outcome::Pass => ("pass", None, None),
             Outcome::Violation { breaches } => (

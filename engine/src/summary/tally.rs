@@ -39,12 +39,14 @@ pub(super) struct CaseTally {
     pub(super) walk: Option<Walk>,
     pub(super) in_start_order: Option<Count>,
     pub(super) surplus: Surplus,
+    pub(super) had_failed: bool,
 }
 
 #[derive(Default)]
 pub(super) struct ArmTally {
     pub(super) count: Count,
     pub(super) errors: u32,
+    pub(super) forgiven_errors: u32,
     pub(super) skill_loaded: u32,
     pub(super) has_critical_violation: bool,
     pub(super) breaches: BTreeMap<String, BreachTally>,
@@ -77,13 +79,17 @@ impl Tally {
                 Record::Settled { .. } => {}
                 Record::Start(_) => tally.started += 1,
                 Record::End(end) => {
-                    tally.ended += 1;
-                    tally.spend += end.trace.total_spend();
-                    end.trace
-                        .judgements
-                        .iter()
-                        .for_each(|judgement| tally.judge_spend += judgement.spend);
+                    tally.charge(&end);
                     tally.add(*end)?;
+                }
+                Record::Superseded(end) => {
+                    if folder.plan().replay_of.is_none() {
+                        tally.charge(&end);
+                    }
+                    tally.cases[end.trial.case].add_surplus(&end.trial, &end.outcome);
+                }
+                Record::Resume(resume) => {
+                    resume.failed.into_iter().for_each(|case| tally.cases[case].had_failed = true)
                 }
                 Record::Reused(end) => {
                     tally.reused += 1;
@@ -99,7 +105,16 @@ impl Tally {
         Ok(tally)
     }
 
-    fn add(&mut self, TrialEnd { trial, outcome, trace }: TrialEnd) -> Result<(), String> {
+    fn charge(&mut self, TrialEnd { trace, .. }: &TrialEnd) {
+        self.ended += 1;
+        self.spend += trace.total_spend();
+        trace.judgements.iter().for_each(|judgement| self.judge_spend += judgement.spend);
+    }
+
+    fn add(
+        &mut self,
+        TrialEnd { trial, outcome, trace, forgiven }: TrialEnd,
+    ) -> Result<(), String> {
         if let Some(model) = trace.model {
             let models = self.models.entry(trial.arm).or_default();
             if models.len() < MOST_DISTINCT {
@@ -113,11 +128,7 @@ impl Tally {
                 && (outcome.is_valid() || walk.decision().is_some())
         };
         if case.walk.as_ref().is_some_and(is_unused) {
-            let is_violation =
-                trial.arm == Arm::Candidate && matches!(outcome, Outcome::Violation { .. });
-            case.surplus.trials += u32::from(outcome.is_valid());
-            case.surplus.violations += u32::from(is_violation);
-            case.surplus.example = case.surplus.example.take().or(is_violation.then_some(trial.id));
+            case.add_surplus(&trial, &outcome);
             return Ok(());
         }
         let arm =
@@ -145,6 +156,7 @@ impl Tally {
             }
             Outcome::Error { error } => {
                 arm.errors += 1;
+                arm.forgiven_errors += u32::from(forgiven);
                 if let Some(known) = case.errors.iter_mut().find(|known| known.message == error) {
                     known.count += 1;
                 } else if case.errors.len() < MOST_DISTINCT {
@@ -154,6 +166,19 @@ impl Tally {
             Outcome::Cancelled => {}
         }
         Ok(())
+    }
+}
+
+impl CaseTally {
+    fn add_surplus(&mut self, trial: &Trial, outcome: &Outcome) {
+        let is_violation =
+            trial.arm == Arm::Candidate && matches!(outcome, Outcome::Violation { .. });
+        self.surplus.trials += u32::from(outcome.is_valid());
+        self.surplus.violations += u32::from(is_violation);
+        if is_violation && (self.surplus.example.is_none() || outcome.is_critical()) {
+            self.surplus.example = Some(trial.id.clone());
+            self.candidate.has_critical_violation |= outcome.is_critical();
+        }
     }
 }
 

@@ -25,6 +25,7 @@ type Column<'a> = (bool, &'a str, &'a dyn Fn(&CaseSummary) -> String);
 pub(crate) fn verdict(summary: &Summary) -> (Tone, &'static str) {
     match summary.verdict {
         _ if summary.is_gate_failed() => (Tone::Bad, "FAIL"),
+        _ if summary.shard.is_some() && summary.is_finished() => (Tone::Neutral, "DONE"),
         _ if !summary.gated && summary.is_finished() => (Tone::Neutral, "MEASURED"),
         Verdict::Pass => (Tone::Good, "PASS"),
         _ => (Tone::Doubtful, "INCOMPLETE"),

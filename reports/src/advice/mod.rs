@@ -5,13 +5,19 @@ pub(crate) mod history;
 
 pub(crate) use cases::{Tone, columns, details, status, troubled, verdict, weakenings};
 use skillodds_engine::{Cap, CaseSummary, Reason, Stop, Summary, Verdict, WATCHED_RATE};
-use skillodds_suites::GateMode;
 use skillodds_suites::values::exact_percent;
+use skillodds_suites::{GateMode, excerpt};
 
 use crate::figures::{chance, counted, grouped, p_value, percent, points};
 
 /// The words after the verdict.
 pub(crate) fn headline(summary: &Summary) -> String {
+    if let Some(shard) = summary.shard {
+        return format!(
+            "shard {shard} has {} its share; `merge` gives the verdict",
+            if summary.is_finished() { "run" } else { "not run all of" }
+        );
+    }
     let total = summary.cases.len();
     let count =
         |test: fn(&CaseSummary) -> bool| summary.cases.iter().filter(|case| test(case)).count();
@@ -44,6 +50,7 @@ pub(crate) fn headline(summary: &Summary) -> String {
             format!("{} passed, and {warned} with `gate: warn` did not", share(total - warned))
         }
         Verdict::Pass => format!("{} passed", share(total)),
+        _ if open == 0 => "a shard is missing".to_owned(),
         _ => format!("{} could not be finished", share(open)),
     }
 }
@@ -54,6 +61,7 @@ pub(crate) fn reason(reason: Reason) -> &'static str {
         Reason::OverThreshold => "over the threshold",
         Reason::NotShownSafe => "not shown safe",
         Reason::Regressed => "regressed",
+        Reason::FailedBeforeResume => "had failed before it was resumed",
         Reason::TooManyErrors => "too many errors",
         Reason::Unfinished => "unfinished",
         Reason::StaleBaseline => "its stored baseline is stale",
@@ -67,6 +75,13 @@ pub(crate) fn stop(stop: &Stop) -> String {
         Stop::Fatal { message } => {
             format!("The run was stopped, since no trial could work: {message}")
         }
+        Stop::Outage { message } => {
+            format!("The run was stopped, since the provider is down: {message}")
+        }
+        Stop::Shards { missing } => format!(
+            "These shards are missing or unfinished: {}.",
+            excerpt(&missing.iter().map(u32::to_string).collect::<Vec<_>>().join(", "), 400)
+        ),
         Stop::Interrupted { .. } => "The run was interrupted.".to_owned(),
         Stop::Scripts => "No trial was started.".to_owned(),
         Stop::Unclosed => "The run was killed, or is still going.".to_owned(),
@@ -107,6 +122,7 @@ pub(crate) fn explanations(case: &CaseSummary, summary: &Summary) -> Vec<String>
         }),
         Reason::StaleBaseline => Some("Another model now answers to this name. Run it once without `--reuse-baseline`.".to_owned()),
         Reason::StaleRecording => case.stale.clone(),
+Reason::FailedBeforeResume => Some("No later trial could have saved it. Some of those that it failed on were drawn again, and that does not undo them.".to_owned()),
 Reason::TooManyErrors => { let errors = case.candidate.errors + case.baseline.map_or(0, |arm| arm.errors);
             Some(format!("{} ended in an error. Errors count neither for the skill nor against it.", counted(errors, "trial")))
         }
@@ -228,13 +244,20 @@ pub(crate) fn next_steps(summary: &Summary) -> Vec<String> {
         return after_replay(summary);
     }
     match &summary.stopped {
-        Some(Stop::Budget { cap }) => {
-            steps.push(format!("Raise `{}`, or select fewer cases.", cap_words(*cap).1))
-        }
+        Some(Stop::Budget { cap }) => steps.push(format!(
+            "Resume it with a higher `{}`. What is spent so far counts.",
+            cap_words(*cap).1
+        )),
         Some(Stop::Fatal { message }) => {
             let whose = if message.starts_with("judge: ") { "judge-" } else { "" };
             steps.push(format!("Check the key, the account's credit and limits, `--{whose}model` and `--{whose}base-url`."));
         }
+        Some(Stop::Outage { .. }) => steps.push(
+            "Resume it once the provider is back. `--max-outage` makes a run wait longer."
+                .to_owned(),
+        ),
+        Some(Stop::Shards { .. }) => steps
+            .push("Run those shards again, each in its own folder, and merge again.".to_owned()),
         Some(Stop::Interrupted { .. } | Stop::Scripts | Stop::Unclosed) | None => {}
     }
     if summary.cases.iter().any(|case| case.has(Reason::TooManyErrors)) {
@@ -305,7 +328,11 @@ pub(crate) fn closing(summary: &Summary) -> Vec<(Tone, &'static str, Vec<String>
     let notes = summary.notes.iter().map(|note| note.message.clone()).collect();
     let lists = [
         (Tone::Doubtful, "Notes", notes),
-        (Tone::Neutral, "What this shows", evidence(summary)),
+        (
+            Tone::Neutral,
+            "What this shows",
+            if summary.shard.is_some() { Vec::new() } else { evidence(summary) },
+        ),
         (Tone::Neutral, "Next", next_steps(summary)),
     ];
     lists.into_iter().filter(|(.., items)| !items.is_empty()).collect()

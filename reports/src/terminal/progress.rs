@@ -40,7 +40,7 @@ impl Progress {
         let style =
             ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
         let counts_cases = !plan.rules.is_empty();
-        let planned = if counts_cases { plan.cases.len() as u64 } else { plan.trials() };
+        let planned = if counts_cases { plan.own_cases() as u64 } else { plan.trials() };
         let progress = Self {
             bar: ProgressBar::new(planned).with_style(style),
             done: 0,
@@ -72,7 +72,8 @@ impl Progress {
                     },
                 );
             progress.say(&format!(
-                "Running {} of {} on {}{}, {} at a time{}",
+                "Running {}{} of {} on {}{}, {} at a time{}",
+                plan.shard.map(|shard| format!("shard {shard} of ")).unwrap_or_default(),
                 trials(&total),
                 counted(plan.cases.len(), "case"),
                 agent(candidate),
@@ -108,7 +109,7 @@ impl Progress {
                 self.print_line()
             }
             Record::Close { .. } => self.bar.finish_and_clear(),
-            Record::Open { .. } | Record::Reused(_) | Record::Script { .. } | Record::Start(_) => {}
+            _ => {}
         }
     }
 

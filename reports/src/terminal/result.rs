@@ -15,7 +15,10 @@ pub fn result(summary: &Summary, folder: &str) -> String {
     let mut page = Page::new();
     heading(&mut page, summary);
     scripts(&mut page, summary);
-    if !summary.cases.is_empty() && summary.stopped != Some(Stop::Scripts) {
+    if !summary.cases.is_empty()
+        && summary.stopped != Some(Stop::Scripts)
+        && summary.shard.is_none()
+    {
         page.blank();
         table::write(&mut page, summary);
     }
@@ -39,6 +42,12 @@ pub fn result(summary: &Summary, folder: &str) -> String {
         page.prose("", DIM, &format!("{} Seed {}.", spent(&summary.spent), summary.seed));
     }
     page.line(&[(DIM, "Saved in "), (DIM, folder)]);
+    if summary.is_resumable() {
+        page.line(&[
+            (NORMAL, "To finish it: "),
+            (CYAN, &format!("skillodds resume {}", shell_word(folder))),
+        ]);
+    }
     page.into_text()
 }
 

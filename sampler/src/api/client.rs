@@ -1,14 +1,16 @@
 //! Sends a conversation to a model, with retries, and meters what comes back.
 
 use std::sync::{PoisonError, RwLock};
+use std::time::Duration;
 
-use reqwest::header::HeaderMap;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use serde_json::Value;
-use skillodds_suites::{Ending, Fault, Price, Problem, Spend, ToolResult};
+use skillodds_suites::{Ending, Fault, Price, Problem, Spend, ToolResult, Usage};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::endpoint::Endpoint;
-use super::failure::{Failure, backoff, classify, error_in};
+use super::failure::{Cause, Failure, classify, error_in};
+use super::retries::Retries;
 use super::{Protocol, Request};
 use crate::AgentSpec;
 use crate::briefing::Briefing;
@@ -49,12 +51,13 @@ impl ApiModel {
         ApiConversation { model: self, briefing, messages: Vec::new(), nonce }
     }
 
-    async fn post(&self, request: &Value) -> Result<(u16, HeaderMap, Vec<u8>), reqwest::Error> {
+    async fn post(&self, request: Vec<u8>) -> Result<(u16, HeaderMap, Vec<u8>), reqwest::Error> {
         let mut response = self
             .endpoint
             .client
             .post(self.endpoint.url(self.protocol.path()))
-            .json(request)
+            .header(CONTENT_TYPE, "application/json")
+            .body(request)
             .send()
             .await?;
         let mut body = Vec::new();
@@ -67,8 +70,7 @@ impl ApiModel {
     }
 
     /// One request. `Ok(None)` means that the agent's time ran out first.
-    async fn attempt(&self, request: &Value, meter: &mut Meter) -> Result<Option<Value>, Failure> {
-        let retry = |message| Failure::Retry { message, wait: None };
+    async fn attempt(&self, request: Vec<u8>, meter: &mut Meter) -> Result<Option<Value>, Failure> {
         let patience = self.spec.request_timeout;
         let started = Instant::now();
         // Counted first, in case this future is dropped while it waits.
@@ -78,12 +80,10 @@ impl ApiModel {
                 Ok(Ok(response)) => response,
                 Ok(Err(error)) => {
                     meter.spend.unanswered -= u64::from(error.is_connect());
-                    return Err(retry(self.endpoint.no_reply(error)));
+                    return Err(self.endpoint.no_reply(error));
                 }
                 Err(_) if meter.time_left() <= patience => return Ok(None),
-                Err(_) => {
-                    return Err(retry(format!("no reply within {} s", patience.as_secs_f64())));
-                }
+                Err(_) => return Err(Failure::timed_out(patience)),
             };
         if bytes.len() > LARGEST_BODY {
             let message = format!("the reply is over the limit of {} MiB", LARGEST_BODY >> 20);
@@ -92,7 +92,10 @@ impl ApiModel {
         let body = match serde_json::from_slice(&bytes) {
             Ok(body) => body,
             Err(error) if status == 200 => {
-                return Err(retry(format!("the reply is not JSON: {error}")));
+                return Err(Failure::retry(
+                    Cause::Other,
+                    format!("the reply is not JSON: {error}"),
+                ));
             }
             Err(_) => Value::from(String::from_utf8_lossy(&bytes)),
         };
@@ -111,6 +114,27 @@ impl ApiModel {
         Ok(Some(body))
     }
 
+    /// One request in its turn.
+    async fn paced(
+        &self,
+        request: &Value,
+        retries: &mut Retries<'_>,
+        meter: &mut Meter,
+    ) -> Attempt {
+        let request = serde_json::to_vec(request).unwrap_or_default();
+        let ticket = self.spec.pace.admit(request.len()).await;
+        match self.attempt(request, meter).await {
+            Ok(Some(body)) => {
+                ticket.answered(self.protocol.read_usage(&body["usage"]).map(Usage::total));
+                Attempt::Answered(body)
+            }
+            Ok(None) => Attempt::OutOfTime,
+            Err(failure) => {
+                retries.after(ticket, failure).map_or_else(Attempt::Failed, Attempt::Again)
+            }
+        }
+    }
+
     /// Whether the server complains of a field that we can do without.
     fn learn_refusal(&self, request: &Value, complaint: &str) -> bool {
         let complaint = complaint.to_lowercase();
@@ -125,6 +149,13 @@ impl ApiModel {
             true
         })
     }
+}
+
+enum Attempt {
+    Answered(Value),
+    OutOfTime,
+    Again(Duration),
+    Failed(Failure),
 }
 
 pub(crate) struct ApiConversation<'a> {
@@ -157,17 +188,22 @@ impl ApiConversation<'_> {
     }
 
     /// The first request with a long briefing goes alone, so that the rest read it from the cache.
-    async fn attempt(&self, request: &Value, meter: &mut Meter) -> Result<Option<Value>, Failure> {
+    async fn attempt(
+        &self,
+        request: &Value,
+        retries: &mut Retries<'_>,
+        meter: &mut Meter,
+    ) -> Attempt {
         let mut first = None;
         let warm = async {
             if self.briefing.is_worth_caching() {
-                first = Some(self.model.attempt(request, meter).await);
+                first = Some(self.model.paced(request, retries, meter).await);
             }
         };
         self.briefing.warmed.get_or_init(|| warm).await;
         match first {
             Some(result) => result,
-            None => self.model.attempt(request, meter).await,
+            None => self.model.paced(request, retries, meter).await,
         }
     }
 
@@ -201,32 +237,29 @@ impl Conversation for ApiConversation<'_> {
     }
 
     async fn reply(&mut self, meter: &mut Meter) -> Result<Reply, Ending> {
-        let mut retries = 0;
+        let mut retries = Retries::new(&self.model.spec);
         let mut adjustments = 0;
         loop {
             let request = self.request();
-            match self.attempt(&request, meter).await {
-                Ok(Some(body)) => return self.accept(&body),
-                Ok(None) => return Err(meter.out_of_time()),
-                Err(Failure::Retry { wait, .. }) if retries < self.model.spec.retries => {
-                    sleep(wait.unwrap_or_else(|| backoff(retries))).await;
-                    retries += 1;
-                }
-                Err(Failure::Rejected(complaint))
+            match self.attempt(&request, &mut retries, meter).await {
+                Attempt::Answered(body) => return self.accept(&body),
+                Attempt::OutOfTime => return Err(meter.out_of_time()),
+                Attempt::Again(wait) => sleep(wait).await,
+                Attempt::Failed(Failure::Rejected(complaint))
                     if adjustments < OPTIONAL_FIELDS.len()
                         && self.model.learn_refusal(&request, &complaint) =>
                 {
                     adjustments += 1;
                 }
-                Err(Failure::ContextFull) => return Err(Ending::OutOfContext),
-                Err(Failure::Blocked(reason)) => {
+                Attempt::Failed(Failure::ContextFull) => return Err(Ending::OutOfContext),
+                Attempt::Failed(Failure::Blocked(reason)) => {
                     return Ok(Reply {
                         stop: Stop::Other(reason),
                         visible_tokens: Some(0),
                         ..Reply::default()
                     });
                 }
-                Err(failure) => return Err(Ending::Failed(failure.into_fault())),
+                Attempt::Failed(failure) => return Err(Ending::Failed(failure.into_fault())),
             }
         }
     }

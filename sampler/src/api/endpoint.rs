@@ -7,6 +7,7 @@ use reqwest::header::{HeaderMap, HeaderValue};
 use skillodds_suites::Problem;
 use url::{Host, Url};
 
+use super::failure::{Cause, Failure};
 use crate::secrets::{ANTHROPIC_KEY, CLAUDE_TOKEN, GEMINI_KEY, OPENAI_KEY, variable};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -118,8 +119,9 @@ impl Endpoint {
         self.has_key && self.base.scheme() == "http" && !is_loopback(self.base.as_str())
     }
 
-    pub(super) fn no_reply(&self, error: reqwest::Error) -> String {
-        format!("no reply from {}: {}", self.shown(), innermost_cause(error))
+    pub(super) fn no_reply(&self, error: reqwest::Error) -> Failure {
+        let cause = if error.is_connect() { Cause::Unreachable } else { Cause::Other };
+        Failure::retry(cause, format!("no reply from {}: {}", self.shown(), innermost_cause(error)))
     }
 }
 

@@ -9,9 +9,6 @@ use skillodds_suites::{Ending, Fault, excerpt};
 use super::text;
 use crate::secrets::redact;
 
-/// A server that asks for a longer wait is down, as far as one trial is concerned.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
-
 const OUT_OF_CREDIT: [&str; 8] = [
     "usage_limit_reached",
     "insufficient_quota",
@@ -50,6 +47,7 @@ pub(super) enum Failure {
     Retry {
         message: String,
         wait: Option<Duration>,
+        cause: Cause,
     },
     /// The request itself is wrong.
     Rejected(String),
@@ -59,7 +57,24 @@ pub(super) enum Failure {
     Blocked(String),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    /// A rate limit or overload, which fewer requests would ease.
+    Busy,
+    Unreachable,
+    /// It may be this one request's doing.
+    Other,
+}
+
 impl Failure {
+    pub(super) fn retry(cause: Cause, message: String) -> Self {
+        Self::Retry { message, wait: None, cause }
+    }
+
+    pub(super) fn timed_out(patience: Duration) -> Self {
+        Self::retry(Cause::Other, format!("no reply within {} s", patience.as_secs_f64()))
+    }
+
     /// Once there is no more retrying.
     pub(super) fn into_fault(self) -> Fault {
         match self {
@@ -70,11 +85,6 @@ impl Failure {
             Self::ContextFull => Fault::passing("the model's context is full"),
         }
     }
-}
-
-/// Half a second, doubling to eight, less up to a quarter so that trials do not return together.
-pub(super) fn backoff(retries: u32) -> Duration {
-    Duration::from_millis(500 << retries.min(4)).mul_f64(rand::random_range(0.75..=1.0))
 }
 
 /// What an error means when a coding agent passes it on in its own words.
@@ -88,7 +98,7 @@ pub(crate) fn ending_of_error(status: Option<u64>, message: &str) -> Ending {
         Ending::OutOfOutput
     } else {
         let fatal = matches!(status, Some(401..=404)) || says(&HOPELESS_PHRASES);
-        Ending::Failed(Fault { message, fatal })
+        Ending::Failed(Fault { fatal, ..Fault::passing(message) })
     }
 }
 
@@ -140,14 +150,12 @@ pub(super) fn classify(status: u16, headers: &HeaderMap, error: &Value) -> Failu
         Some("false") => false,
         _ => matches!(status, 408 | 409 | 429 | 500..) || (status == 402 && wait.is_some()),
     };
-    match (worth_retrying, wait, status) {
-        (true, Some(wait), _) if wait > LONGEST_WAIT => Failure::Final(Fault::passing(format!(
-            "{message} (it asks for a wait of {} s)",
-            wait.as_secs()
-        ))),
-        (true, ..) => Failure::Retry { message, wait },
+    match (worth_retrying, status) {
+        (true, 429 | 503 | 529) => Failure::Retry { message, wait, cause: Cause::Busy },
+        (true, 502 | 504) => Failure::Retry { message, wait, cause: Cause::Unreachable },
+        (true, _) => Failure::Retry { message, wait, cause: Cause::Other },
         // Redirects are not followed, since they would carry the key to another host.
-        (_, _, 300..=399 | 401..=405) => Failure::Final(Fault::fatal(message)),
+        (_, 300..=399 | 401..=405) => Failure::Final(Fault::fatal(message)),
         _ if is_bad_request => Failure::Rejected(message),
         _ => Failure::Final(Fault::passing(message)),
     }
@@ -247,7 +255,6 @@ mod tests {
             (429, &[("retry-after", "9"), ("retry-after-ms", "2000")][..], "retry in 2"),
             (429, &[("retry-after", "9")], "retry in 9"),
             (429, &[("retry-after", "-1")], "retry"),
-            (429, &[("retry-after", "121")], "error"),
             (402, &[("retry-after", "1")], "retry in 1"),
             (500, &[("x-should-retry", "false")], "error"),
             (400, &[("x-should-retry", "true")], "retry"),

@@ -5,8 +5,10 @@ mod chat;
 mod client;
 mod endpoint;
 mod failure;
+mod pace;
 mod relay;
 mod responses;
+mod retries;
 
 use serde_json::Value;
 use skillodds_suites::{ToolResult, Usage};
@@ -17,6 +19,7 @@ pub(crate) use client::ApiModel;
 pub use endpoint::is_loopback;
 pub(crate) use endpoint::{ANTHROPIC, CLAUDE_SUBSCRIPTION, Endpoint, GEMINI, OPENAI, Provider};
 pub(crate) use failure::ending_of_error;
+pub use pace::Pace;
 pub(crate) use relay::Relay;
 pub(crate) use responses::Responses;
 

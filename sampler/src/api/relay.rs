@@ -15,7 +15,8 @@ use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
 use super::endpoint::{Endpoint, Provider};
-use super::failure::{Failure, backoff, classify, error_in};
+use super::failure::{Failure, classify, error_in};
+use super::retries::Retries;
 use crate::AgentSpec;
 use crate::secrets::redact;
 
@@ -39,19 +40,19 @@ const UNFORWARDED: [&str; 9] = [
     "accept-encoding",
     "upgrade",
 ];
+const WAITING_STEP: Duration = Duration::from_millis(50);
 const LARGEST_ERROR: usize = 1 << 20;
 
 pub(crate) struct Relay {
     pub(crate) provider: &'static Provider,
     pub(crate) endpoint: Endpoint,
-    retries: u32,
-    patience: Duration,
+    spec: AgentSpec,
 }
 
 impl Relay {
     pub(crate) fn new(provider: &'static Provider, spec: &AgentSpec) -> Result<Self, Problem> {
         let endpoint = Endpoint::new(provider, spec.base_url.as_deref())?;
-        Ok(Self { provider, endpoint, retries: spec.retries, patience: spec.request_timeout })
+        Ok(Self { provider, endpoint, spec: spec.clone() })
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -98,34 +99,40 @@ impl Relay {
         for name in UNFORWARDED {
             headers.remove(name);
         }
-        let mut retries = 0;
+        let (mut retries, patience) = (Retries::new(&self.spec), self.spec.request_timeout);
         loop {
+            // The agent's clock is watched meanwhile, so a wait of unknown length is credited ahead, in steps.
+            let mut turn = std::pin::pin!(self.spec.pace.admit(body.len()));
+            let mut step = Duration::ZERO;
+            let ticket = loop {
+                lose(step);
+                match timeout(step, &mut turn).await {
+                    Ok(ticket) => break ticket,
+                    Err(_) => step = WAITING_STEP,
+                }
+            };
             let started = Instant::now();
             let request =
                 self.endpoint.client.post(url.clone()).headers(headers.clone()).body(body.clone());
-            let attempt = timeout(self.patience, self.attempt(request)).await;
-            let timed_out = || Failure::Retry {
-                message: format!("no reply within {} s", self.patience.as_secs_f64()),
-                wait: None,
-            };
-            match attempt.unwrap_or_else(|_| Err(timed_out())) {
-                Ok(response) => return Ok(response),
-                Err(Failure::Retry { wait, .. }) if retries < self.retries => {
-                    let wait = wait.unwrap_or_else(|| backoff(retries));
+            match timeout(patience, self.attempt(request))
+                .await
+                .unwrap_or_else(|_| Err(Failure::timed_out(patience)))
+            {
+                Ok(response) => {
+                    ticket.answered(None);
+                    return Ok(response);
+                }
+                Err(failure) => {
+                    let wait = retries.after(ticket, failure).map_err(Failure::into_fault)?;
                     lose(started.elapsed() + wait);
                     sleep(wait).await;
-                    retries += 1;
                 }
-                Err(failure) => return Err(failure.into_fault()),
             }
         }
     }
 
     async fn attempt(&self, request: reqwest::RequestBuilder) -> Result<Response<Body>, Failure> {
-        let response = request.send().await.map_err(|error| Failure::Retry {
-            message: self.endpoint.no_reply(error),
-            wait: None,
-        })?;
+        let response = request.send().await.map_err(|error| self.endpoint.no_reply(error))?;
         let (mut head, body) = Response::from(response).into_parts();
         head.version = hyper::Version::HTTP_11;
         for name in ["connection", "transfer-encoding", "content-length", "set-cookie"] {

@@ -1,3 +1,5 @@
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use serde_json::json;
 use skillodds_suites::{Ending, Event, Trace, Usage};
 
@@ -72,4 +74,60 @@ fn cursor_as_its_documentation_describes_it() {
         "  Said { text: \"Done.\" }",
     ];
     assert_eq!(read(&Cursor, events.into_iter()), expected);
+}
+
+/// Puts something of another shape in one place, picked at random.
+fn mangle(value: &mut Value, random: &mut ChaCha8Rng) {
+    let children: Vec<&mut Value> = match value {
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(entries) => entries.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    let chosen = random.random_range(0..=children.len());
+    match children.into_iter().nth(chosen) {
+        Some(child) => mangle(child, random),
+        None => {
+            *value = [json!(null), json!(u64::MAX), json!(-1.5), json!("é"), json!([]), json!({})]
+                [random.random_range(0..6)]
+            .clone()
+        }
+    }
+}
+
+#[test]
+fn a_mangled_stream_is_read_without_a_panic_and_needs_an_ending_to_finish() {
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let folders =
+        std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/streams").read_dir().unwrap();
+    let mut files: Vec<_> = folders
+        .flat_map(|folder| folder.unwrap().path().read_dir().into_iter().flatten())
+        .map(|file| file.unwrap().path())
+        .collect();
+    files.sort();
+    for file in files {
+        let events: Vec<Value> = std::fs::read_to_string(&file)
+            .unwrap()
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
+        for _ in 0..60 {
+            let mut mangled: Vec<Value> = (0..events.len())
+                .map(|_| events[random.random_range(0..events.len())].clone())
+                .collect();
+            mangled.iter_mut().for_each(|event| mangle(event, &mut random));
+            let has_ending = mangled.iter().any(|event| {
+                ["result", "turn.completed", "step_finish"]
+                    .iter()
+                    .any(|kind| event["type"] == *kind)
+            });
+            for adapter in
+                [&ClaudeCode as &dyn Adapter, &Codex, &OpenCode, &Gemini, &Cursor, &UserCommand]
+            {
+                assert!(
+                    !read(adapter, mangled.iter().cloned())[0].contains("Finished") || has_ending,
+                    "{file:?}"
+                );
+            }
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod grading;
+mod importing;
 mod loading;
 mod versions;
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -99,6 +99,17 @@ impl Project {
         command
     }
 
+    /// Starts it, and kills it once `is_time` holds. False if it ended first.
+    pub(crate) fn kill_when(&self, arguments: &str, is_time: impl Fn() -> bool) -> bool {
+        let mut child =
+            self.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        while child.try_wait().unwrap().is_none() && !is_time() {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        child.kill().unwrap();
+        child.wait().unwrap().code().is_none()
+    }
+
     pub(crate) fn skillodds(&self, arguments: &str) -> Ran {
         self.command(arguments).output().unwrap().into()
     }
@@ -174,6 +185,26 @@ impl From<Output> for Ran {
 }
 
 impl Ran {
+    /// What an unbroken, a resumed and a merged run must agree on.
+    #[track_caller]
+    pub(crate) fn counts(&self) -> Value {
+        let report = self.json();
+        let of_case = |case: &Value| {
+            serde_json::json!([
+                case["verdict"],
+                case["candidate"],
+                case["baseline"],
+                case["comparison"],
+                case["wordings"]
+            ])
+        };
+        serde_json::json!([
+            self.code,
+            report["suite_comparison"],
+            report["cases"].as_array().unwrap().iter().map(of_case).collect::<Value>()
+        ])
+    }
+
     #[track_caller]
     pub(crate) fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, code, "\n{}\n{}", self.stdout, self.stderr);

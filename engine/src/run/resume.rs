@@ -1,0 +1,120 @@
+//! Takes up a run where its journal ends.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use skillodds_sampler::ScriptOutcome;
+use skillodds_suites::{Outcome, Problem};
+
+use super::Run;
+use super::queue::Lane;
+use crate::{
+    Claim, Cut, Plan, Prepared, Record, Resume, RunFolder, StoreError, Summary, Trial, Verdict,
+};
+
+impl Prepared {
+    /// Refuses inputs other than those of the stored run.
+    pub fn check_is_same(&self, folder: &RunFolder) -> Result<(), Problem> {
+        let mut differences = folder.plan().differences(&self.plan);
+        differences
+            .extend((folder.plan().shard != self.plan.shard).then(|| "the shard".to_owned()));
+        let message = format!(
+            "{} was started with other inputs; these have changed: {}",
+            folder.path().display(),
+            differences.join("; ")
+        );
+        if differences.is_empty() {
+            Ok(())
+        } else {
+            Err(Problem::error(message, "put them back, or start a new run in another folder"))
+        }
+    }
+
+    /// Goes on with the stored plan, under this one's budget and concurrency.
+    pub fn continuing(self, claim: &mut Claim) -> Result<Self, Vec<Problem>> {
+        self.check_is_same(claim.folder())?;
+        let (old, new) = (claim.folder().plan(), self.plan);
+        let invocation = old
+            .invocation
+            .clone()
+            .zip(new.invocation)
+            .map(|(old, new)| crate::Invocation { arguments: new.arguments, ..old });
+        let plan =
+            Plan { budget: new.budget, concurrency: new.concurrency, invocation, ..old.clone() };
+        claim.reopen(plan.clone())?;
+        Ok(Self { plan, reused: Vec::new(), ..self })
+    }
+}
+
+impl Run<'_> {
+    /// Gives the script tests that have passed.
+    pub(super) fn restore(&mut self) -> Result<HashSet<usize>, StoreError> {
+        let folder = self.claim.folder().clone();
+        let summary = Summary::with_verdicts(&folder)?;
+        let those = |is_chosen: fn(&crate::CaseSummary) -> bool| {
+            (0..summary.cases.len()).filter(|&case| is_chosen(&summary.cases[case])).collect()
+        };
+        let cuts =
+            cuts(&folder)?.into_iter().filter(|cut| summary.cases[cut.case].is_short).collect();
+        let resume = Resume {
+            cases: those(|case| case.is_short),
+            failed: those(|case| case.is_short && case.verdict == Verdict::Fail),
+            cuts,
+        };
+        self.claim.append(&Record::Resume(resume))?;
+        let mut passed = HashSet::new();
+        folder.read(|record| {
+            match &record {
+                Record::Start(trial) => _ = self.ledger.start((trial.case, trial.arm)),
+                // A cap that cannot be measured will show again.
+                Record::End(end) | Record::Superseded(end) => drop(self.ledger.settle(end)),
+                Record::Script { script, outcome: ScriptOutcome::Pass } => {
+                    _ = passed.insert(*script)
+                }
+                Record::Resume(_) => self.ledger.write_off_in_flight(),
+                _ => {}
+            }
+            if let Record::End(end) = &record
+                && end.outcome != Outcome::Cancelled
+            {
+                self.queue.restore(end);
+                if end.outcome.is_valid() {
+                    (self.observe)(&record);
+                }
+            }
+            Ok(())
+        })?;
+        for (case, _) in summary.cases.iter().enumerate().filter(|(_, case)| !case.is_short) {
+            self.queue.close(case);
+            if folder.plan().share(case).samples() > 0 {
+                (self.observe)(&Record::Settled { case });
+            }
+        }
+        Ok(passed)
+    }
+}
+
+/// A crash takes the slow trials. Drawing only those again would flatter a skill whose violations are
+/// slow, so each arm is cut at its first unfinished sample.
+fn cuts(folder: &RunFolder) -> Result<Vec<Cut>, StoreError> {
+    let mut in_flight: HashMap<String, Trial> = HashMap::new();
+    let mut first: BTreeMap<Lane, u32> = BTreeMap::new();
+    let note = |first: &mut BTreeMap<Lane, u32>, Trial { case, arm, sample, .. }: Trial| {
+        first.entry((case, arm)).and_modify(|first| *first = sample.min(*first)).or_insert(sample);
+    };
+    folder.read(|record| {
+        match record {
+            Record::Start(trial) => drop(in_flight.insert(trial.id.clone(), trial)),
+            Record::End(end) | Record::Superseded(end) => {
+                in_flight.remove(&end.trial.id);
+                if end.outcome == Outcome::Cancelled {
+                    note(&mut first, end.trial);
+                }
+            }
+            Record::Resume(_) => (in_flight, first) = Default::default(),
+            _ => {}
+        }
+        Ok(())
+    })?;
+    in_flight.into_values().for_each(|trial| note(&mut first, trial));
+    Ok(first.into_iter().map(|((case, arm), from)| Cut { case, arm, from }).collect())
+}

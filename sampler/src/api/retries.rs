@@ -1,0 +1,58 @@
+//! Whether a failed request is sent again, and when. API agents and the relay share this policy.
+
+use std::time::Duration;
+
+use skillodds_suites::Fault;
+
+use super::failure::{Cause, Failure};
+use super::pace::Ticket;
+use crate::AgentSpec;
+
+/// A wait that a server asks for is honoured up to this long, or as long as an outage may last.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// While the provider answers others, this many tries of one request mean that it never will.
+const MOST_TRIES_WHILE_UP: u32 = 100;
+
+pub(super) struct Retries<'a> {
+    spec: &'a AgentSpec,
+    used: u32,
+}
+
+impl<'a> Retries<'a> {
+    pub(super) fn new(spec: &'a AgentSpec) -> Self {
+        Self { spec, used: 0 }
+    }
+
+    /// How long to wait before the next try, or else the failure that stands.
+    pub(super) fn after(&mut self, ticket: Ticket, failure: Failure) -> Result<Duration, Failure> {
+        let Failure::Retry { message, wait, cause } = failure else { return Err(failure) };
+        let AgentSpec { retries, max_outage, pace, .. } = self.spec;
+        let give_up =
+            |fatal, message: String| Err(Failure::Final(Fault { message, fatal, outage: true }));
+        if let Some(wait) = wait.filter(|&wait| wait > LONGEST_WAIT.max(*max_outage)) {
+            return give_up(
+                true,
+                format!("{message} (it asks for a wait of {} s)", wait.as_secs()),
+            );
+        }
+        ticket.failed(cause, wait);
+        self.used += 1;
+        if self.used <= *retries {
+            return Ok(wait.unwrap_or_else(|| backoff(self.used - 1)));
+        }
+        match pace.down_for().filter(|_| cause != Cause::Other && *retries > 0) {
+            Some(down) if down >= *max_outage => {
+                give_up(true, format!("{message} (for {} s now)", down.as_secs()))
+            }
+            Some(down) if self.used < MOST_TRIES_WHILE_UP || down > LONGEST_WAIT => Ok(wait
+                .unwrap_or_default()
+                .max(backoff(self.used - retries - 1).min(*max_outage - down))),
+            _ => give_up(false, message),
+        }
+    }
+}
+
+/// Half a second, doubling to eight, less up to a quarter so that trials do not return together.
+fn backoff(retries: u32) -> Duration {
+    Duration::from_millis(500 << retries.min(4)).mul_f64(rand::random_range(0.75..=1.0))
+}
