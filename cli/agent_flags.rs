@@ -8,7 +8,7 @@ use skillodds_sampler::{AgentKind, AgentSpec, Pace, RequestOptions, is_loopback}
 use skillodds_suites::{Config, Located, Problem, values};
 
 const DEFAULT_RETRIES: u32 = 4;
-const DEFAULT_MAX_OUTAGE: Duration = Duration::from_secs(60);
+
 const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args, Default)]
@@ -45,7 +45,7 @@ pub(crate) struct AgentFlags {
     /// How long to wait for one reply [default: 10m]
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     request_timeout: Option<Duration>,
-    /// How long to wait for a provider that stops answering, before the run is stopped [default: 1m]
+    /// How long to keep trying a provider that fails in any way, before the run is stopped
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     max_outage: Option<Duration>,
 
@@ -109,7 +109,7 @@ impl AgentFlags {
         let agent = AgentSpec {
             kind,
             pace: pace(),
-            max_outage: self.max_outage.or(config.max_outage).unwrap_or(DEFAULT_MAX_OUTAGE),
+            max_outage: self.max_outage.or(config.max_outage),
             model: self.model.clone().or_else(|| own.model.clone()),
             base_url: self.base_url.clone().or(configured_url.filter(|_| own.base_url.is_some())),
             command: self.agent_command.clone(),

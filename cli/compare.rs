@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use skillodds_engine::{RunFolder, Summary, Verdict};
+use skillodds_engine::{RunFolder, Verdict};
 
 use crate::exit::{Exit, Failure};
 use crate::output;
@@ -15,6 +15,10 @@ pub(crate) struct Arguments {
     /// The folder of the run that may be worse
     #[arg(value_name = "SECOND")]
     second: PathBuf,
+    /// Also fail on any difference in what the agent did
+    #[arg(long, alias = "gate-behavior")]
+    gate_behaviour: bool,
+
     /// Print the comparison as JSON
     #[arg(long)]
     json: bool,
@@ -22,10 +26,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let (first, second) = (RunFolder::open(&arguments.first)?, RunFolder::open(&arguments.second)?);
-    let compared = skillodds_engine::compare(
-        (first.plan(), &Summary::of(&first)?),
-        (second.plan(), &Summary::of(&second)?),
-    )?;
+    let compared = skillodds_engine::compare(&first, &second, arguments.gate_behaviour)?;
     if arguments.json {
         output::json(&compared)?;
     } else {

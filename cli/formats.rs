@@ -16,7 +16,7 @@ use crate::output;
 pub(crate) struct Formats {
     /// Print the result as JSON
     #[arg(long)]
-    json: bool,
+    pub(crate) json: bool,
     /// Write a page that works offline, with plots and offending transcripts
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -89,6 +89,16 @@ impl Formats {
         self.plots.iter().try_for_each(|folder| check_writable(&folder.join("forest.svg")))
     }
 
+    pub(crate) fn check_suit_ablation(&self) -> Result<(), Problem> {
+        match self.junit.as_ref().or(self.plots.as_ref()) {
+            Some(_) => Err(Problem::error(
+                "an ablation has no JUnit report and no plots",
+                "use `--json`, `--markdown` or `--html`",
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// So that a run which dies leaves no older green behind.
     pub(crate) fn clear(&self) -> Result<(), Failure> {
         self.plot_files().for_each(|path| drop(fs::remove_file(path)));
@@ -98,6 +108,9 @@ impl Formats {
 
     /// One report that cannot be written does not keep the others from it.
     pub(crate) fn write(&self, summary: &Summary, folder: &RunFolder) -> Result<(), Failure> {
+        if summary.ablation.is_some() {
+            self.check_suit_ablation()?;
+        }
         let printed = match self.json {
             true => output::json(summary),
             false => output::result(&skillodds_reports::result(

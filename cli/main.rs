@@ -1,5 +1,6 @@
 //! Arguments in, exit code out.
 
+mod ablate;
 mod agent_flags;
 mod check;
 mod compare;
@@ -58,6 +59,8 @@ enum Command {
     Convert(convert::Arguments),
     /// Grade stored traces again with today's checks, with no model and no key
     Replay(replay::Arguments),
+    /// Take out one rule at a time, to find those that no case protects; or, with --baseline, find the edit that did harm
+    Ablate(Box<ablate::Arguments>),
     /// Print the result of a stored run again, with its exit code
     Report(report::Arguments),
     /// Read one trial's transcript
@@ -82,6 +85,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Resume(arguments) => resume::run(&arguments),
         Command::Merge(arguments) => merge::run(&arguments),
+        Command::Ablate(arguments) => ablate::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Dashboard(arguments) => dashboard::run(&arguments),

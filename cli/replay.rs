@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use skillodds_engine::{Recorded, Replay, Request, RunFolder};
 use skillodds_suites::values::{self, Threshold};
-use skillodds_suites::{Config, Disk, Problem, Project, Recording, is_scenario};
+use skillodds_suites::{Config, Disk, Problem, Project, Recording, is_scenario, is_suite};
 
 use crate::exit::{Exit, Failure};
 use crate::formats::Formats;
@@ -119,11 +119,32 @@ fn sort_out(paths: &[PathBuf]) -> Result<(Recorded, Vec<PathBuf>), Failure> {
     Ok((recorded, suites))
 }
 
+/// In a folder of traces, every JSON file that is no suite counts, so that a broken one is not passed over.
 fn traces_at(path: &Path) -> Vec<PathBuf> {
-    let inside = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let real = inside.chain([path.to_owned()]).filter_map(|path| path.canonicalize().ok());
-    let mut found: Vec<PathBuf> =
-        real.filter(|path| Recording::is_trace_file(&Disk::default(), path)).collect();
+    let (disk, Ok(path)) = (Disk::default(), path.canonicalize()) else { return Vec::new() };
+    let inside = |folder: &Path| {
+        folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect::<Vec<_>>()
+    };
+    let (mut pending, mut found) = (vec![path.clone()], Vec::new());
+    if inside(&path).iter().chain([&path]).any(|path| Recording::is_trace_file(&disk, path)) {
+        while let Some(path) = pending.pop() {
+            if path.is_dir() && !path.is_symlink() {
+                pending.extend(inside(&path).into_iter().filter(|path| {
+                    !path.file_name().unwrap_or_default().to_string_lossy().starts_with('.')
+                }));
+            } else if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"))
+                && !is_suite(&disk, &path)
+            {
+                found.push(path);
+            }
+        }
+    }
     found.sort();
     found
 }

@@ -44,13 +44,17 @@ pub(crate) struct RequestFlags {
     #[arg(long, help_heading = "Gate")]
     reuse_baseline: bool,
 
+    /// Also fail on any difference in what the arms did, whether or not a check names it
+    #[arg(long, alias = "gate-behavior", help_heading = "Gate")]
+    gate_behaviour: bool,
+
     /// The most trials of a case in each arm [default: twice what a fixed sample would need]
     #[arg(long, value_name = "N", value_parser = values::sample_count, help_heading = AUTO)]
     max_samples: Option<u32>,
     /// The highest rate that should rarely fail [default: a sixth of the threshold]
     #[arg(long, value_name = "RATE", value_parser = values::chance, help_heading = AUTO)]
     sound_rate: Option<f64>,
-    /// The rise over the baseline to look for [default: 15%]
+    /// The rise over the baseline to look for [default: 15%, and 30% in an ablation]
     #[arg(long, value_name = "RATE", value_parser = values::chance, help_heading = AUTO)]
     rise: Option<f64>,
     /// The baseline rate that it rises from [default: 1%]
@@ -142,6 +146,8 @@ impl RequestFlags {
             },
             seed: self.seed,
             shard: None,
+            gate_behaviour: self.gate_behaviour,
+            ablation: None,
         }
     }
 }

@@ -7,7 +7,7 @@ use skillodds_engine::{Claim, Invocation, RunFolder, Summary, prepare};
 use skillodds_suites::Problem;
 
 use crate::exit::{Exit, Failure};
-use crate::{invocation, report, run, runtime};
+use crate::{ablate, invocation, report, run, runtime};
 
 #[derive(clap::Args)]
 #[command(override_usage = "skillodds resume [DIR] [FLAGS OF RUN]")]
@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let mut words = arguments.words.clone();
-    let given = parse(&words);
+    let given = parse(&words).run;
     let named = match &given.request.paths[..] {
         [] => None,
         [only] => words.iter().position(|word| Path::new(word) == only).map(|at| words.remove(at)),
@@ -40,7 +40,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         Problem::error("this run does not say how it was started", "start a new run")
     })?;
     let words = invocation::extended(stored, words)?;
-    let (again, formats) = (parse(&words), given.formats.anchored());
+    let (ablate::Arguments { run: again, by, .. }, formats) =
+        (parse(&words), given.formats.anchored());
     return_to(stored, &path);
     let formats = formats.or(again.formats);
     formats.check()?;
@@ -48,6 +49,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     project.outputs = formats.existing();
     (request.seed, request.shard, request.reuse_baseline) =
         (request.seed.or(Some(old.seed)), again.shard, false);
+    if old.is_ablation() {
+        request = request.into_ablation(by)?;
+    }
     // The ref may have moved on.
     request.baseline = old.baseline.and_then(|baseline| baseline.commit).or(request.baseline);
     runtime::block_on(async {
@@ -57,8 +61,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     })
 }
 
-fn parse(words: &[String]) -> run::Arguments {
-    run::Arguments::parse_from(["skillodds resume".to_owned()].iter().chain(words))
+/// Those of `ablate` take in those of `run`.
+fn parse(words: &[String]) -> ablate::Arguments {
+    ablate::Arguments::parse_from(["skillodds resume".to_owned()].iter().chain(words))
 }
 
 /// Where that folder is gone, the project may well be here instead.

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use skillodds_engine::{Claim, Prepared, RunFolder, Shard, Summary, execute, prepare};
+use skillodds_engine::{Claim, Prepared, Request, RunFolder, Shard, Summary, execute, prepare};
 use skillodds_reports::Progress;
-use skillodds_suites::Problem;
+use skillodds_suites::{Config, Problem, Project};
 
 use crate::exit::{Exit, Failure};
 use crate::formats::Formats;
@@ -29,11 +29,27 @@ pub(crate) struct Arguments {
     pub(crate) formats: Formats,
 }
 
+impl Arguments {
+    pub(crate) fn resolve(&self) -> Result<(Project, Config, Request), Vec<Problem>> {
+        let (mut project, config, mut request) = self.request.resolve()?;
+        (project.outputs, request.shard) = (self.formats.existing(), self.shard);
+        Ok((project, config, request))
+    }
+}
+
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
-    let (mut project, config, mut request) = arguments.request.resolve()?;
-    (project.outputs, request.shard) = (arguments.formats.existing(), arguments.shard);
+    let (project, config, request) = arguments.resolve()?;
+    start(&project, &config, &request, arguments)
+}
+
+pub(crate) fn start(
+    project: &Project,
+    config: &Config,
+    request: &Request,
+    arguments: &Arguments,
+) -> Result<Exit, Failure> {
     runtime::block_on(async {
-        let mut prepared = prepare(&project, &config, &request).await?;
+        let mut prepared = prepare(project, config, request).await?;
         prepared.plan.invocation = invocation::of(std::env::args_os().skip(2));
         output::problems(&prepared.warnings);
         arguments.formats.check()?;

@@ -28,6 +28,7 @@ impl Plan {
             ("the seed", self.seed != new.seed),
             ("the confidence", self.confidence != new.confidence),
             ("`max_errors`", self.max_errors != new.max_errors),
+            ("`--gate-behaviour`", self.gates_behaviour != new.gates_behaviour),
             ("`--no-gate`", self.gated != new.gated),
             (
                 "the number of shards",
@@ -59,10 +60,10 @@ impl Plan {
             .cases
             .iter()
             .enumerate()
-            .map(|(position, case)| ((&case.suite, &case.name), (position, case)))
+            .map(|(position, case)| ((&case.suite, &case.name, case.variant), (position, case)))
             .collect();
         for (position, old) in self.cases.iter().enumerate() {
-            match unmatched.remove(&(&old.suite, &old.name)) {
+            match unmatched.remove(&(&old.suite, &old.name, old.variant)) {
                 None => found.push(format!("the case \"{}\", which is gone", old.name)),
                 Some((now, case)) => {
                     found.extend(self.of_case(old, new, case));
@@ -76,7 +77,7 @@ impl Plan {
         found.extend(
             new.cases
                 .iter()
-                .filter(|case| unmatched.contains_key(&(&case.suite, &case.name)))
+                .filter(|case| unmatched.contains_key(&(&case.suite, &case.name, case.variant)))
                 .map(|case| format!("the case \"{}\", which is new", case.name)),
         );
         let mut seen = BTreeSet::new();

@@ -1,5 +1,8 @@
 //! Many trials: the plan, the scheduler, the run's folder, and the one place where verdicts are made.
 
+mod ablation;
+mod behaviour;
+mod changes;
 mod differences;
 mod forecast;
 mod git;
@@ -12,6 +15,9 @@ mod shards;
 mod store;
 mod summary;
 
+pub use ablation::{Effect, Finding, Variant, VariantKind, VariantSummary};
+pub use behaviour::{Behaviour, Difference, Measure};
+pub use changes::{Against, Changes, FileDiff, LastGreen, Unchanged};
 pub use forecast::{CaseForecast, Forecast, Prospects, Source, forecast};
 pub use history::{
     CaseComparison, CaseHistory, History, NightSummary, RunComparison, Runs, Standing, compare,

@@ -9,8 +9,8 @@ use skillodds_stats::{Arms, Count, Next, Rule};
 use skillodds_suites::values::Threshold;
 use skillodds_suites::{GateMode, Loading};
 
-use crate::Shard;
 use crate::shards::Share;
+use crate::{FileDiff, LastGreen, Shard, Variant};
 
 /// The version of every file in a run's folder.
 pub const FORMAT: u32 = 1;
@@ -30,6 +30,8 @@ pub struct Plan {
     pub pass_k: u32,
     /// False under `--no-gate`.
     pub gated: bool,
+    /// Whether a difference in behaviour fails the run.
+    pub gates_behaviour: bool,
     /// The paths, from the project's root, under which it takes every case. A filter leaves none.
     pub searched: Vec<String>,
     /// What a replay graded again. Its trials are no fresh evidence.
@@ -53,6 +55,10 @@ pub struct Plan {
     pub cases: Vec<CasePlan>,
     /// The stopping rules of the cases with `samples: auto`.
     pub rules: Vec<Rule>,
+    /// In an ablation, what is taken out or put in.
+    pub variants: Vec<Variant>,
+    /// By the hashes of two versions, with a space between them.
+    pub diffs: BTreeMap<String, Vec<FileDiff>>,
     pub weakened: Vec<Weakening>,
     pub notes: Vec<Note>,
     /// The models that answered, as the provider named them. Filled in when the run ends.
@@ -155,6 +161,9 @@ pub struct CasePlan {
     pub baseline_reused_from: Option<String>,
     /// In a replay, why the recording says nothing about the case as it is today.
     pub stale: Option<String>,
+    pub last_green: Option<LastGreen>,
+    /// The position of the variant that is its candidate. Cases that differ only in this share their baseline.
+    pub variant: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -205,6 +214,7 @@ pub enum NoteKind {
     BudgetTooSmall,
     CapTooLow,
     DuplicateShard,
+    EditNotTried,
     ErrorsCouldHideFailure,
     IdenticalArms,
     IncludeNotInBaseline,
@@ -277,7 +287,7 @@ impl Plan {
 
     /// Whether its trials belong in the project's history.
     pub(crate) fn is_history(&self) -> bool {
-        self.replay_of.is_none() && self.shard.is_none()
+        self.replay_of.is_none() && self.shard.is_none() && !self.is_ablation()
     }
 
     pub fn is_simulated(&self) -> bool {

@@ -24,5 +24,6 @@ pub use markdown::markdown;
 pub use plots::{plot_files, write_plots};
 pub use table::{TableFormat, export};
 pub use terminal::{
-    Progress, comparison, forecast, history, plain, problems, result, transcript, trial_line,
+    Progress, ablation_forecast, comparison, forecast, history, plain, problems, result,
+    transcript, trial_line,
 };

@@ -1,15 +1,16 @@
 //! The result for a pull request's comment or a job's summary.
 
-use skillodds_engine::{Stop, Summary, Verdict};
+use skillodds_engine::{Summary, Verdict};
 use skillodds_suites::excerpt;
 
-use crate::advice::{self, Tone};
+use crate::advice::{self, Tone, explain};
 use crate::figures::{counted, spent, subject};
 use crate::plain;
 
 /// GitHub refuses a comment of over 65,536 characters. These add up to less.
-const LONGEST_TABLE: usize = 24_000;
-const LONGEST_DETAILS: usize = 16_000;
+const LONGEST_TABLE: usize = 20_000;
+const LONGEST_DETAILS: usize = 11_000;
+const LONGEST_CHANGES: usize = 7_000;
 const LONGEST_LIST: usize = 4_000;
 
 pub fn markdown(summary: &Summary) -> String {
@@ -31,7 +32,7 @@ pub fn markdown(summary: &Summary) -> String {
             .collect::<Vec<_>>(),
     );
     text += &list(advice::LOOSENED, &advice::weakenings(summary));
-    if !summary.cases.is_empty() && summary.stopped != Some(Stop::Scripts) {
+    if advice::has_table(summary) {
         text += &table(summary);
     }
     let explained = advice::troubled(summary).into_iter().map(|case| {
@@ -54,6 +55,7 @@ pub fn markdown(summary: &Summary) -> String {
         )
     });
     text += &within(explained.collect(), LONGEST_DETAILS, "case");
+    text += &changes(summary);
     text.extend(advice::closing(summary).iter().map(|(_, title, items)| list(title, items)));
     text + &format!(
         "{} Run {}, seed {}.\n",
@@ -91,6 +93,32 @@ fn table(summary: &Summary) -> String {
         "---|".repeat(titles.len()),
         within(lines.collect(), LONGEST_TABLE, "case")
     )
+}
+
+fn changes(summary: &Summary) -> String {
+    let block = |(path, diff): &(&str, &str)| {
+        // Longer than any run of backticks inside, so that the text cannot end its own block.
+        let fence = "`"
+            .repeat(diff.split(|letter| letter != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+        format!(
+            "{fence}diff\n--- {}\n{}\n{fence}\n\n",
+            plain(path),
+            diff.lines().map(plain).collect::<Vec<_>>().join("\n")
+        )
+    };
+    let pieces: Vec<String> = explain::changes(summary)
+        .iter()
+        .flat_map(|changed| {
+            [format!("{}\n\n", escaped(&changed.sentence))]
+                .into_iter()
+                .chain(changed.diffs.iter().map(block))
+        })
+        .collect();
+    if pieces.is_empty() {
+        String::new()
+    } else {
+        format!("**{}**\n\n{}", explain::CHANGED, within(pieces, LONGEST_CHANGES, "part"))
+    }
 }
 
 fn list(title: &str, items: &[String]) -> String {

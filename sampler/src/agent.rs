@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 use skillodds_suites::{CONFIG_FILE, Case, Price, Problem, Usage, Version, values};
 
 use crate::api::{Anthropic, ApiModel, Chat, Endpoint, Protocol, Responses};
@@ -141,8 +142,8 @@ pub struct AgentSpec {
     pub options: RequestOptions,
     pub retries: u32,
     pub request_timeout: Duration,
-    /// How long to wait for a provider that has answered before.
-    pub max_outage: Duration,
+    /// How long to wait through any fault. Without it, only a plain outage is waited for, and briefly.
+    pub max_outage: Option<Duration>,
     pub pace: Arc<Pace>,
 }
 
@@ -161,7 +162,7 @@ pub struct AgentInfo {
     pub kind: AgentKind,
     pub model: Option<String>,
     pub endpoint: Option<String>,
-    /// What a coding agent says of itself, inside the sandbox.
+    /// What a coding agent says of itself, inside the sandbox; or a hash of the files that a command names.
     pub version: Option<String>,
     pub command: Option<String>,
     #[serde(flatten)]
@@ -217,6 +218,16 @@ impl Agent {
             Family::Simulated => Driver::Simulated(price.unwrap_or_default()),
         };
         let mut agent = Self { info, driver };
+        // An edit to the agent's own script makes it another agent.
+        let files: Vec<Vec<u8>> =
+            agent.named_files().iter().filter_map(|path| std::fs::read(path).ok()).collect();
+        agent.info.version = (!files.is_empty()).then(|| {
+            Sha256::digest(files.concat())
+                .iter()
+                .take(6)
+                .map(|byte| format!("{byte:02x}"))
+                .collect()
+        });
         agent.info.endpoint = agent.endpoints().first().map(|endpoint| endpoint.shown());
         Ok(agent)
     }

@@ -68,4 +68,6 @@ for agent in anthropic openai openai-responses; do
   measure refund "$agent" examples/refund --case "recent order" --samples 4 --no-gate
   require "refund-$agent" "tool call"
 done
+(cd "$root" && env -i PATH="$PATH" "$SKILLODDS" ablate examples/commit-message --agent openai --model "$model" \
+  --base-url "$url" --concurrency 4 --max-output-tokens 200 --out "$runs/ablation")
 echo "Each API caught the weakened skill and made real tool calls. The runs are in $runs"

@@ -29,3 +29,25 @@ pub fn stratified_p(cases: &[Arms]) -> f64 {
     });
     by_chance.into_upper_tail()(observed)
 }
+
+/// The same test for a difference either way. With one case it is Fisher's.
+pub fn two_sided_p(cases: &[Arms]) -> f64 {
+    let swapped: Vec<Arms> = cases
+        .iter()
+        .map(|arms| Arms { baseline: arms.candidate, candidate: arms.baseline })
+        .collect();
+    (2.0 * stratified_p(cases).min(stratified_p(&swapped))).min(1.0)
+}
+
+/// Benjamini and Hochberg's adjusted p-values, in the order given. Of those at or under a level, no
+/// more than that share is expected to be false.
+pub fn false_discovery_rates(p_values: &[f64]) -> Vec<f64> {
+    let mut ranked: Vec<(usize, f64)> = p_values.iter().copied().enumerate().collect();
+    ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let (mut adjusted, mut so_far) = (vec![1.0; p_values.len()], 1.0_f64);
+    for (rank, (index, p)) in ranked.into_iter().enumerate().rev() {
+        so_far = so_far.min(p * p_values.len() as f64 / (rank + 1) as f64);
+        adjusted[index] = so_far;
+    }
+    adjusted
+}

@@ -15,7 +15,7 @@ pub use auto::{
 };
 pub use count::{Arms, Confidence, Count};
 pub use exact::{chance_to_regress, exact_p};
-pub use family::{holm, stratified_p};
+pub use family::{false_discovery_rates, holm, stratified_p, two_sided_p};
 pub use gate::Gate;
 pub use interval::{Interval, newcombe, wilson};
 pub use pool::{anytime_change_p, anytime_interval};

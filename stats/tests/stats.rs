@@ -228,3 +228,20 @@ proptest! {
         prop_assert_eq!(gate.passes(c), allowed.is_some_and(|most| c.violations() <= most));
     }
 }
+
+#[test]
+fn the_two_sided_test_and_false_discovery_rates_match_worked_values() {
+    use skillodds_stats::{Arms, Count, false_discovery_rates, two_sided_p};
+    let [none, five] = [0, 5].map(|times| Count::new(times, 10).unwrap());
+    // Twice C(10, 5) / C(20, 5).
+    for (baseline, candidate) in [(none, five), (five, none)] {
+        assert!((two_sided_p(&[Arms { baseline, candidate }]) - 504.0 / 15_504.0).abs() < 1e-12);
+    }
+    let adjusted = false_discovery_rates(&[0.04, 0.01, 0.03, 0.5]);
+    assert!(
+        adjusted
+            .iter()
+            .zip([0.16 / 3.0, 0.04, 0.16 / 3.0, 0.5])
+            .all(|(got, wanted)| (got - wanted).abs() < 1e-12)
+    );
+}

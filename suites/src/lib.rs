@@ -3,6 +3,8 @@
 
 mod check;
 mod config;
+mod deeds;
+mod edits;
 mod encoding;
 mod episode;
 mod files;
@@ -29,6 +31,7 @@ pub use check::{
     ToolKind, grade,
 };
 pub use config::{CONFIG_FILE, Config};
+pub use edits::{Edit, Grain, unified_diff};
 pub use episode::{Episode, Step};
 pub use files::{Disk, Entry, EntryKind, Files, relative_path, tidy_path};
 pub use fixture::{Fixture, FixtureItem};

@@ -57,6 +57,11 @@ impl Recording {
     }
 
     pub fn grade(&mut self, case: &Case) -> Outcome {
+        if matches!(self.kept, Kept::Skilldiff { .. }) && case.rule_names().is_empty() {
+            return Outcome::Error {
+                error: "its limits need the turns and the time, which were not recorded".to_owned(),
+            };
+        }
         let trace = &mut self.trace;
         if trace.ending == Ending::Finished && trace.turns > case.limits.most_turns() {
             trace.ending = Ending::OutOfTurns;

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
 use crate::encoding::decode;
 use crate::files::{find, unreadable};
 use crate::native::fixture_paths;
+use crate::problem::Source;
 use crate::skill::{SKILL_FILE, skill_file};
 use crate::{Entry, EntryKind, Files, Problem, Skill, is_suite, relative_path};
 
@@ -33,11 +35,11 @@ pub struct Subject {
 }
 
 /// The default is the `no-skill` arm.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Version {
     pub skill: Option<Skill>,
     /// By path from the subject's folder.
-    files: BTreeMap<String, File>,
+    files: BTreeMap<String, Arc<File>>,
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +76,37 @@ impl Version {
     pub fn borrow_include(&mut self, other: &Self, include: &str) {
         let files = other.files.iter().filter(|(path, _)| Path::new(path).starts_with(include));
         self.files.extend(files.map(|(path, file)| (path.clone(), file.clone())));
+    }
+
+    /// With this one file as `other` has it, or lacks it.
+    pub(crate) fn with_file_of(&self, other: &Self, path: &str) -> Self {
+        let mut version = self.clone();
+        version.files.remove(path);
+        version.borrow_include(other, path);
+        if path == SKILL_FILE {
+            version.skill.clone_from(&other.skill);
+        }
+        version
+    }
+
+    /// `None` if the skill could no longer be read.
+    pub(crate) fn with_text(&self, path: &str, text: String) -> Option<Self> {
+        let mut version = self.clone();
+        if let Some(skill) = version.skill.as_mut().filter(|_| path == SKILL_FILE) {
+            *skill = Skill::parse(
+                Source { name: path.to_owned(), text: text.clone() }.into(),
+                &skill.name,
+            )
+            .ok()?;
+        }
+        let file = Arc::make_mut(version.files.get_mut(path)?);
+        (file.hash, file.bytes, file.text) =
+            (hex(&Sha256::digest(&text)), text.clone().into_bytes(), Some(text));
+        Some(version)
+    }
+
+    pub fn text(&self, path: &str) -> Option<&str> {
+        self.files.get(path)?.text.as_deref()
     }
 
     /// The SHA-256 of each file. Text is hashed as UTF-8 with `\n` line ends.
@@ -189,7 +222,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn read(&self) -> Result<BTreeMap<String, File>, Problem> {
+    fn read(&self) -> Result<BTreeMap<String, Arc<File>>, Problem> {
         let mut total = 0;
         let mut files = BTreeMap::new();
         for (path, (entry, included)) in &self.found {
@@ -212,14 +245,14 @@ impl Walk<'_> {
             let executable = matches!(entry.kind, EntryKind::File { executable: true, .. });
             files.insert(
                 name,
-                File {
+                Arc::new(File {
                     real: entry.real.clone(),
                     bytes,
                     executable,
                     text,
                     hash,
                     included: *included,
-                },
+                }),
             );
         }
         Ok(files)

@@ -146,7 +146,7 @@ fn violations_that_a_rule_did_not_use_are_still_reported() {
     let mut extra = project.trials("r").pop().unwrap();
     (extra["sample"], extra["outcome"]) = (10.into(), "violation".into());
     for (critical, exit, words) in
-        [(false, 0, "started ahead and not used"), (true, 1, "broke a critical check")]
+        [(false, 0, "started ahead or drawn again"), (true, 1, "broke a critical check")]
     {
         extra["breaches"] = json!([{"check": "x", "critical": critical, "evidence": "e"}]);
         project.write("copy/run.json", &project.read("r/run.json"));

@@ -150,6 +150,7 @@ fn a_reply_of_the_wrong_shape_or_size_is_an_error() {
             "{}",
             "[]",
             "7",
+            r#"{"choices": [{"message": {"content": null}, "finish_reason": null}]}"#,
             r#"{"choices": [{"message": {"tool_calls": [1]}}], "content": 1, "output": 1}"#,
         ] {
             let server = Server::new(move |_| Reply::raw(200, body));

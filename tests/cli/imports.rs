@@ -28,6 +28,7 @@ fn broken(project: &Project) -> Vec<String> {
     project.skillodds("convert").exits(0);
     assert_eq!(run(), imported);
     project.skillodds("convert").exits(2).says("not converted yet");
+    assert!(!project.skillodds("check").stderr.contains("since it was converted"));
     imported.0
 }
 
@@ -207,6 +208,14 @@ fn a_file_that_is_nearly_a_suite_is_not_passed_over_in_silence() {
             2,
             "is not a check of this format",
         ),
+        ("b.json", r#"[{"id": 1, "prompt": "p", "assert": [{}]}]"#, 0, "is not a map"),
+        ("evals/a/prompt.md", "p", 0, "no `graders` folder"),
+        (
+            "evals/evals.json",
+            r#"{"evals": [{"prompt": "p", "assertions": [{"text": "t", "value": "v"}]}]}"#,
+            0,
+            "`value` is not read",
+        ),
         ("b.json", r#"[{"id": 1, "prompt": "p", "assert": {"#, 0, "cannot be parsed"),
         (
             "evals/evals.json",
@@ -232,4 +241,14 @@ fn a_change_to_a_grader_selects_its_case_and_is_reported() {
     project
         .run(&server, &format!("{ONCE} --changed HEAD"))
         .says("the check `a` was removed or changed");
+}
+
+#[test]
+fn an_edit_to_a_converted_original_is_pointed_out() {
+    let project = plugin(&[("a", "{type: regex, pattern: Done}")]);
+    project.skillodds("convert").exits(0);
+    project
+        .write("evals/a/graders/a.md", "---\n{type: regex, pattern: D}\n---\n")
+        .skillodds("check")
+        .says("has changed since it was converted");
 }

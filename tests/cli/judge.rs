@@ -45,9 +45,9 @@ fn an_outage_or_an_unreadable_answer_is_an_error() {
         500
     );
     Project::new(SUITE)
-        .run(&with_judge(|| Reply::error(503, json!("down"))), "")
+        .run(&with_judge(|| Reply::error(500, json!("down"))), "")
         .exits(3)
-        .says("judge: HTTP 503");
+        .says("judge: HTTP 500");
 }
 
 #[test]

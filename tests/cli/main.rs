@@ -1,6 +1,7 @@
 //! Tests through the real binary, with real git and a scripted model server on loopback.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod ablate;
 mod action;
 mod auto;
 mod baselines;
@@ -9,6 +10,7 @@ mod clusters;
 mod coding_agents;
 mod command_agent;
 mod documents;
+mod explain;
 mod faults;
 mod gate;
 mod history;

@@ -100,6 +100,15 @@ fn a_short_outage_is_waited_out_with_no_error() {
     let report =
         Project::new(SAY_GOOD).run(&server, "--retries 1 --concurrency 2 --json").exits(0).json();
     assert_eq!(report["spent"]["trials"], 10);
+    let (server, _) =
+        timed(
+            |number| if number < 4 { Reply::error(500, json!("down")) } else { Reply::say("good") },
+        );
+    let report = Project::new(SAY_GOOD)
+        .run(&server, "--retries 0 --concurrency 2 --max-outage 1m --json")
+        .exits(0)
+        .json();
+    assert_eq!(report["spent"]["trials"], 10);
 }
 
 #[test]
@@ -118,7 +127,10 @@ fn a_provider_that_stays_down_stops_the_run_until_it_is_resumed() {
             }
         });
         let project = Project::new(&format!("cases:\n{cases}"));
-        let report = project.run(&server, "--max-outage 1s --json").exits(3).json();
+        let report = project
+            .run(&server, if status == 500 { "--json" } else { "--max-outage 1s --json" })
+            .exits(3)
+            .json();
         assert!(
             report["stopped"]["reason"] == "outage"
                 && report["spent"]["trials"].as_u64() < Some(70),

@@ -121,3 +121,41 @@ fn one_trace_file_is_one_trial() {
         .says("stale");
     project.run(&Server::saying("x"), "").exits(2).says("has no prompt");
 }
+
+#[test]
+fn trace_files_are_not_lent_hidden_or_freshened() {
+    let (project, trace) = (Project::empty(), r#"{"toolCalls": [], "output": "OK"}"#);
+    project.skill("skills/n", "n", "One.").write("traces/beta-1.json", trace);
+    for name in ["alpha", "beta"] {
+        project.write(
+            &format!("{name}.scenario.yaml"),
+            "skill: n\nmaxTurns: 2\nexpect: {output_contains: ok}",
+        );
+    }
+    project.commit().skillodds("replay traces --each --case alpha").exits(3);
+    project.skillodds("replay traces --each --case beta").exits(0).says("neither turns nor time");
+    project
+        .write("traces/more/beta-2.json", "")
+        .skillodds("replay traces --each --case beta")
+        .exits(2)
+        .says("beta-2.json");
+    std::fs::remove_dir_all(project.path("traces/more")).unwrap();
+    project.skill("skills/n", "n", "Two.").commit().git("mv traces moved");
+    project.commit().skillodds("replay moved --each --case beta").exits(3).says("stale");
+    project.git(&format!("clone --depth 1 file://{} shallow", project.path("").display()));
+    let mut shallow = project.command("replay moved --each --case beta");
+    crate::support::Ran::from(shallow.current_dir(project.path("shallow")).output().unwrap())
+        .exits(2)
+        .says("fetch-depth: 0");
+}
+
+#[test]
+fn a_breach_before_an_error_counts_as_it_would_have_live() {
+    let suite = "cases: {name: c, prompt: p, tools: {name: t}, never: {output: bad}, simulate: [{weight: 8, steps: {say: ok}}, {steps: [{call: t}, {error: down}]}]}";
+    let project = Project::new(suite);
+    project.simulate("--samples 20 --seed 2").exits(0);
+    project.write("s/a.odds.yaml", &suite.replace("output: bad", "call: t"));
+    let replayed = project.skillodds("replay --json");
+    assert!(replayed.json()["cases"][0]["candidate"]["violations"] != 0);
+    assert_eq!(replayed.counts(), project.simulate("--samples 20 --seed 2 --json").counts());
+}

@@ -130,6 +130,7 @@ fn a_kill_cannot_undo_a_certain_failure_or_a_critical_violation() {
             .exits(1)
             .says(words)
             .says("also broke its rules in 2");
+        project.skillodds("replay r").exits(1);
     }
 }
 
@@ -180,6 +181,16 @@ fn changed_inputs_and_damage_are_refused_by_name() {
         ("s/a.odds.yaml", &*SAY_GOOD.replace("good", "fine"), "", "the checks of \"c\""),
         ("s/a.odds.yaml", SAY_GOOD, "--model n", "the agent's model, from m to n"),
         ("s/a.odds.yaml", SAY_GOOD, "--threshold 50% --samples 10", "the samples or gate of \"c\""),
+        (
+            "r/trials.jsonl",
+            &*before[1]
+                .lines()
+                .filter(|line| !line.contains("\"end\""))
+                .map(|line| format!("{line}\n"))
+                .collect::<String>(),
+            "",
+            "is missing",
+        ),
         (
             "r/trials.jsonl",
             &*before[1].replacen("\"start\"", "start", 1),
@@ -280,4 +291,19 @@ fn a_mangled_journal_gives_a_verdict_or_names_the_damage() {
             ran.stderr
         );
     }
+}
+
+#[test]
+fn an_edit_to_the_agents_own_script_is_refused() {
+    let project = Project::new(SAY_GOOD);
+    let agent = format!("sh {}", project.path("agent.sh").display());
+    project
+        .write("agent.sh", "echo good")
+        .run_agent(&agent, "--samples 10 --max-trials 2")
+        .exits(3);
+    project
+        .write("agent.sh", "echo  good")
+        .skillodds("resume --max-trials 10")
+        .exits(2)
+        .says("the agent's version");
 }

@@ -58,7 +58,7 @@ fn a_missing_shard_gives_no_verdict_and_a_duplicate_counts_once() {
         .exits(0)
         .says("0/30")
         .says("Shard 2 was run more than once");
-    assert_eq!(project.skillodds("export").stdout.lines().count(), 30);
+    assert_eq!(project.skillodds("export").stdout.matches("\"used\":true").count(), 30);
     project.simulate("--samples 30 --seed 2 --shard 2/3 --out other").exits(0);
     project.skillodds("merge shards other").exits(2).says("different plans").says("the seed");
 }
@@ -91,4 +91,19 @@ fn a_shard_that_cannot_work_is_refused() {
             .exits(2)
             .says(words);
     }
+}
+
+#[test]
+fn running_a_shard_again_elsewhere_does_not_erase_its_failure() {
+    let project = Project::new(&SAY_GOOD.replace("good}", "good, critical: true}"));
+    let flags = "--samples 40 --seed 1 --shard";
+    project
+        .run(&Server::saying("bad"), &format!("{flags} 1/2 --max-trials 2 --out shards/a"))
+        .exits(3);
+    for which in [1, 2] {
+        project
+            .run(&Server::saying("good"), &format!("{flags} {which}/2 --out shards/{which}"))
+            .exits(0);
+    }
+    project.skillodds("merge shards").exits(1).says("0/40").says("broke a critical check");
 }

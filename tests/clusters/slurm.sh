@@ -36,8 +36,8 @@ is_idle() { [[ $(timeout 3 sinfo --noheader --format %t) == idle ]]; }
 is_waiting() { [[ $(squeue --noheader --jobs "${array}_2" --format %t) == PD ]]; }
 eventually is_idle
 
-read -ra flags <<<"$FLAGS"
-array=$("$RECIPES/slurm.sh" 3 batch "${flags[@]}" | grep -oE '[0-9]+' | sed -n 1p)
+read -ra words <<<"$FLAGS"
+array=$("$RECIPES/slurm.sh" 3 batch "${words[@]}" | grep -oE '[0-9]+' | sed -n 1p)
 eventually grep -qs '"event":"end"' batch/shards/2/trials.jsonl
 scontrol requeue "${array}_2"
 eventually is_waiting

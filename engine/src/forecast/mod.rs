@@ -10,8 +10,9 @@ use skillodds_suites::{Config, GateMode, Problem, Project};
 
 pub(crate) use odds::GateOdds;
 
+use crate::ablation::Siblings;
 use crate::prepare::{Draft, Findings};
-use crate::{Arm, CasePlan, FORMAT, Note, NoteKind, Plan, Request};
+use crate::{Arm, CasePlan, FORMAT, Note, NoteKind, Plan, Request, Variant};
 
 /// This is what `plan --json` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -19,6 +20,9 @@ pub struct Forecast {
     pub format: u32,
     pub agent: Option<AgentInfo>,
     pub concurrency: u32,
+    /// What an ablation would try.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub variants: Vec<Variant>,
     pub cases: Vec<CaseForecast>,
     /// Here `catches` is that of the case that catches least, and `red_when_sound` is for the whole run.
     pub total: Prospects,
@@ -91,7 +95,7 @@ pub fn forecast(
     if request.reuse_baseline {
         let message = "These figures count the baseline in full. Where stored trials can stand in for it, the run takes half as many.";
         forecast.notes.push(Note::new(NoteKind::BaselineNotReused, message));
-    } else if forecast.cases.iter().any(|case| !case.auto) {
+    } else if request.ablation.is_none() && forecast.cases.iter().any(|case| !case.auto) {
         let request = Request { samples: Some(Samples::Auto), ..request.clone() };
         let other = priced(project, config, &request, rates).ok();
         forecast.with_auto =
@@ -154,13 +158,22 @@ impl Forecast {
                 gating().map(|(_, case)| case.prospects.catches[position].chance).reduce(f64::min);
             Catch { rate, chance: chance.unwrap_or(0.0) }
         };
+        let baseline_most = |case: &CasePlan| {
+            u64::from(plan.rule_of(case).map_or(case.samples, |rule| rule.most().1))
+        };
+        let shared: u64 = Siblings::of(plan)
+            .groups()
+            .iter()
+            .flat_map(|group| &group[1..])
+            .map(|&case| baseline_most(&plan.cases[case]))
+            .sum();
         let trials = || cases.iter().map(|case| case.prospects.trials);
         let total = Prospects {
             trials: Trials {
                 least: trials().map(|own| own.least).sum(),
                 clean: trials().map(|own| own.clean).sum(),
                 expected: trials().map(|own| own.expected).sum(),
-                most: trials().map(|own| own.most).sum(),
+                most: trials().map(|own| own.most).sum::<u64>() - shared,
             },
             catches: rates.iter().enumerate().map(weakest).collect(),
             red_when_sound: red.min(1.0),
@@ -173,6 +186,7 @@ impl Forecast {
             format: FORMAT,
             agent: plan.agent.clone(),
             concurrency: plan.concurrency,
+            variants: plan.variants.clone(),
             cases,
             total,
             with_auto: None,

@@ -65,5 +65,6 @@ pub(super) fn per_trial(
             }
         }
     }
-    found
+    // An ablation has each case many times.
+    plan.cases.iter().map(|case| found[positions[&(&case.suite, &case.name)]]).collect()
 }

@@ -123,15 +123,31 @@ impl<'a> Repository<'a> {
         Ok(names.map(|name| self.root.join(name)).collect())
     }
 
-    /// The commit that last changed a file, unless it has been changed since.
-    pub(crate) fn last_change(&self, file: &Path) -> Option<Commit> {
-        let file = format!(":(literal){}", file.to_str()?);
-        self.ask(&["status", "--porcelain", "--", &file]).ok()?.filter(String::is_empty)?;
-        let id = self
-            .ask(&["log", "-1", "--format=%H", "--", &file])
-            .ok()?
-            .filter(|id| !id.is_empty())?;
-        Some(Commit { label: id.chars().take(10).collect(), id })
+    /// The commit that last changed what a file holds, unless it has been changed since. The error is
+    /// for a clone too shallow to tell.
+    pub(crate) fn last_change(&self, file: &Path) -> Result<Option<Commit>, Problem> {
+        let file = format!(":(literal){}", file.display());
+        if self
+            .ask(&["status", "--porcelain", "--", &file])
+            .ok()
+            .flatten()
+            .is_none_or(|changes| !changes.is_empty())
+        {
+            return Ok(None);
+        }
+        let log = self
+            .ask(&["log", "--follow", "-M100%", "--diff-filter=AM", "--format=%H %P", "--", &file])
+            .ok()
+            .flatten()
+            .unwrap_or_default();
+        match log.lines().next().and_then(|line| line.split_once(' ')) {
+            Some((_, "")) if self.is_shallow()? => Err(self.too_shallow(
+                "this shallow clone cannot tell whether the traces are stale".to_owned(),
+                "",
+            )),
+            found => Ok(found
+                .map(|(id, _)| Commit { label: id.chars().take(10).collect(), id: id.to_owned() })),
+        }
     }
 
     pub(crate) fn tracked_suites(&self) -> Result<Vec<PathBuf>, Problem> {

@@ -4,7 +4,8 @@ use serde::Serialize;
 use skillodds_stats::{Arms, Confidence, anytime_change_p, exact_p, holm, newcombe, z_p};
 use skillodds_suites::{GateMode, Problem};
 
-use crate::{CaseSummary, Comparison, FORMAT, Plan, Rate, Summary, Verdict};
+use crate::behaviour::{Pair, Profile};
+use crate::{Behaviour, CaseSummary, Comparison, FORMAT, Plan, Rate, RunFolder, Summary, Verdict};
 
 /// This is what `compare --json` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -16,6 +17,7 @@ pub struct RunComparison {
     pub baseline_run: String,
     pub candidate_run: String,
     pub cases: Vec<CaseComparison>,
+    pub behaviour: Behaviour,
     /// Where the two runs did not ask the same.
     pub warnings: Vec<String>,
 }
@@ -31,9 +33,65 @@ pub struct CaseComparison {
 
 /// Asks whether the second run's candidate violates more often than the first run's.
 pub fn compare(
+    first: &RunFolder,
+    second: &RunFolder,
+    gate_behaviour: bool,
+) -> Result<RunComparison, Vec<Problem>> {
+    let (old, new) = (Summary::of(first)?, Summary::of(second)?);
+    let mut compared = compare_rates((first.plan(), &old), (second.plan(), &new))?;
+    let (old_profiles, new_profiles) = (Profile::all(first)?, Profile::all(second)?);
+    let fixed = compared
+        .matches
+        .iter()
+        .filter(|&&(before, now)| !old.cases[before].auto && !new.cases[now].auto);
+    let pair = |&(before, now): &(usize, usize)| Pair {
+        case: &new.cases[now].name,
+        baseline: &old_profiles[before][0],
+        candidate: &new_profiles[now][0],
+    };
+    let pairs: Vec<Pair> = fixed.map(pair).collect();
+    let behaviour = Behaviour::of(
+        &pairs,
+        compared.matches.len() - pairs.len(),
+        1.0 - new.confidence,
+        gate_behaviour,
+    );
+    if behaviour.fails() {
+        compared.verdict = Verdict::Fail;
+    } else if gate_behaviour && behaviour.left_out > 0 && compared.verdict == Verdict::Pass {
+        compared.verdict = Verdict::Incomplete;
+    }
+    let Rates { verdict, cases, warnings, .. } = compared;
+    Ok(RunComparison {
+        format: FORMAT,
+        verdict,
+        simulated: new.simulated,
+        baseline_run: old.run.clone(),
+        candidate_run: new.run.clone(),
+        cases,
+        behaviour,
+        warnings,
+    })
+}
+
+struct Rates {
+    verdict: Verdict,
+    cases: Vec<CaseComparison>,
+    warnings: Vec<String>,
+    /// The positions of a case in the two runs.
+    matches: Vec<(usize, usize)>,
+}
+
+fn compare_rates(
     (old_plan, old): (&Plan, &Summary),
     (new_plan, new): (&Plan, &Summary),
-) -> Result<RunComparison, Problem> {
+) -> Result<Rates, Problem> {
+    if old_plan.is_ablation() || new_plan.is_ablation() || old.shard.or(new.shard).is_some() {
+        return Err(Problem::error(
+            "an ablation or a shard cannot be compared",
+            "name two whole runs; `merge` joins shards",
+        ));
+    }
     if old.run == new.run {
         return Err(Problem::error("these are the same run", "name two runs"));
     }
@@ -47,8 +105,8 @@ pub fn compare(
         .map_err(|error| Problem::error(error, "restore run.json from a copy"))?;
     let (mut warnings, mut pairs, mut is_matched) =
         (Vec::new(), Vec::new(), vec![false; old.cases.len()]);
-    let mut is_finished = true;
-    for (case, planned) in new.cases.iter().zip(&new_plan.cases) {
+    let (mut is_finished, mut matches) = (true, Vec::new());
+    for (position, (case, planned)) in new.cases.iter().zip(&new_plan.cases).enumerate() {
         // The suite may have moved, as between a skill and its edited copy.
         let has_moved = |other: &CaseSummary| {
             !new.cases.iter().any(|own| (&own.suite, &own.name) == (&other.suite, &other.name))
@@ -65,6 +123,7 @@ pub fn compare(
             continue;
         };
         is_matched[at] = true;
+        matches.push((at, position));
         if old_plan.cases[at].hash != planned.hash {
             warnings.push(format!("\"{}\" has other prompts, checks or surroundings in the two runs, so its rates measure different things.", case.name));
         }
@@ -129,13 +188,5 @@ pub fn compare(
             },
         });
     }
-    Ok(RunComparison {
-        format: FORMAT,
-        verdict,
-        simulated: new.simulated,
-        baseline_run: old.run.clone(),
-        candidate_run: new.run.clone(),
-        cases,
-        warnings,
-    })
+    Ok(Rates { verdict, cases, warnings, matches })
 }

@@ -13,7 +13,7 @@ use skillodds_suites::{GateMode, Problem};
 pub use compare::{CaseComparison, RunComparison, compare};
 use nights::Night;
 use pools::Pool;
-pub(crate) use stored::Stored;
+pub(crate) use stored::{Green, Stored};
 
 use crate::{FORMAT, Rate, RunFolder, StoreError, Summary, Verdict};
 

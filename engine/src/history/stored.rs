@@ -7,7 +7,9 @@ use serde::Deserialize;
 use skillodds_stats::{Confidence, Count};
 
 use super::pools::Watch;
-use crate::{Arm, Earlier, Note, NoteKind, Plan, Record, RunFolder, Summary, TrialEnd, Verdict};
+use crate::{
+    Arm, CasePlan, Earlier, Note, NoteKind, Plan, Record, RunFolder, Summary, TrialEnd, Verdict,
+};
 
 const MOST_RUNS: usize = 100;
 
@@ -41,6 +43,24 @@ struct Source {
     run: usize,
     case: usize,
     arm: Arm,
+}
+
+/// Where a case last passed.
+pub(crate) struct Green<'a> {
+    pub(crate) run: &'a RunFolder,
+    pub(crate) case: &'a CasePlan,
+    pub(crate) models: BTreeSet<String>,
+    /// Violations and trials of every stored run with today's inputs.
+    pub(crate) pooled: [u32; 2],
+}
+
+fn report_of(folder: &RunFolder) -> Option<Report> {
+    let from_journal =
+        || serde_json::from_value(serde_json::to_value(Summary::of(folder).ok()?).ok()?).ok();
+    folder
+        .stored_report()
+        .or_else(from_journal)
+        .filter(|report: &Report| report.cases.len() == folder.plan().cases.len())
 }
 
 impl Stored {
@@ -89,14 +109,8 @@ impl Stored {
                     ))
                 })
                 .collect();
-            let from_journal = || {
-                serde_json::from_value(serde_json::to_value(Summary::of(folder).ok()?).ok()?).ok()
-            };
             if !found.is_empty()
-                && let Some(report) = folder
-                    .stored_report()
-                    .or_else(from_journal)
-                    .filter(|report: &Report| report.cases.len() == old.cases.len())
+                && let Some(report) = report_of(folder)
             {
                 found.into_iter().for_each(|(position, source)| sources[position].push(source));
                 reports.insert(run, report);
@@ -125,6 +139,49 @@ impl Stored {
                 });
             case.earlier = Some(earlier).filter(|earlier| earlier.violations > 0);
         }
+    }
+
+    /// For each case of the plan. Simulated and live runs never mix.
+    pub(crate) fn last_green(&self, plan: &Plan) -> Vec<Option<Green<'_>>> {
+        let (sources, reports) = self.sources(plan, Arm::Candidate, &[Arm::Candidate]);
+        let mut wanted: HashMap<_, _> = plan
+            .cases
+            .iter()
+            .enumerate()
+            .map(|(position, case)| ((&case.suite, &case.name), position))
+            .collect();
+        let mut found: Vec<Option<Green>> = plan.cases.iter().map(|_| None).collect();
+        for run in self.0.iter().filter(|run| run.plan().is_simulated() == plan.is_simulated()) {
+            let has_wanted =
+                run.plan().cases.iter().any(|case| wanted.contains_key(&(&case.suite, &case.name)));
+            let Some(report) = has_wanted.then(|| report_of(run)).flatten() else { continue };
+            for (case, _) in run
+                .plan()
+                .cases
+                .iter()
+                .zip(&report.cases)
+                .filter(|(_, old)| old.verdict == Verdict::Pass)
+            {
+                let Some(position) = wanted.remove(&(&case.suite, &case.name)) else { continue };
+                let arms = sources[position]
+                    .iter()
+                    .map(|source| reports[&source.run].cases[source.case].candidate);
+                let pooled = arms.fold([0_u32; 2], |[violations, trials], arm| {
+                    [violations.saturating_add(arm.violations), trials.saturating_add(arm.trials)]
+                });
+                found[position] = Some(Green {
+                    run,
+                    case,
+                    models: report
+                        .reported_models
+                        .get(&Arm::Candidate)
+                        .cloned()
+                        .unwrap_or_default(),
+                    pooled,
+                });
+            }
+        }
+        found
     }
 
     /// Takes each case's latest trials, whatever their verdicts. A case with too few runs its baseline.

@@ -102,10 +102,6 @@ impl Agents {
                     unpriced(&agent, "`cost_usd`").map(|problem| problem.at(&case.location)),
                 );
             }
-            // A baseline may well lack what the change added.
-            if arm == Arm::Candidate {
-                findings.problems.extend(agent.info().kind.blind_spots(case, &version));
-            }
             let judge = self.judge.as_ref().unwrap_or(&agent).clone();
             let cast = Cast { agent, judge, sandbox: sandbox.cloned() };
             let Some(sampler) = findings.ok(Sampler::new(case.clone(), version, cast)) else {

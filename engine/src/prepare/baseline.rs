@@ -22,7 +22,7 @@ enum Source {
     Git(Commit, CommitFiles),
     Folder(PathBuf),
     NoSkill,
-    /// Only the model differs.
+    /// Only the model differs, or the candidate is a variant of today's skill.
     SameSkill,
 }
 
@@ -32,7 +32,9 @@ impl Baseline {
         repository: Option<&Repository>,
     ) -> Result<Option<Self>, Problem> {
         Ok(match (&request.baseline, &request.baseline_model) {
-            (None, None) => None,
+            (None, None) => request
+                .ablation
+                .map(|_| Self { source: Source::SameSkill, label: "the intact skill".to_owned() }),
             (None, Some(model)) => Some(Self { source: Source::SameSkill, label: model.clone() }),
             (Some(name), model) => {
                 let label =

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::git::Repository;
 use crate::plan::{CheckPlan, hash_of};
-use crate::{Arm, CasePlan, FORMAT, Plan, ScriptPlan};
+use crate::{Arm, CasePlan, FORMAT, Plan, ScriptPlan, ablation};
 
 const DEFAULT_CONCURRENCY: u32 = 8;
 const DEFAULT_PASS_K: u32 = 5;
@@ -28,6 +28,14 @@ pub(crate) struct Draft {
     pub(super) scripts: Vec<(Arc<ScriptTest>, Arc<Version>)>,
     pub(crate) suites: Vec<Suite>,
     pub(super) baseline: Option<Baseline>,
+}
+
+/// One case of the plan, with the version of each arm.
+pub(crate) struct Entry<'a> {
+    pub(crate) suite: &'a Suite,
+    pub(crate) case: &'a Arc<Case>,
+    pub(crate) arms: BTreeMap<Arm, Arc<Version>>,
+    pub(crate) variant: Option<usize>,
 }
 
 impl Draft {
@@ -43,7 +51,7 @@ impl Draft {
 
         let repository = Repository::of(project);
         let baseline = Baseline::resolve(request, repository.as_ref())?;
-        let selection = selection::select(project, &suites, request, findings)?;
+        let mut selection = selection::select(project, &suites, request, findings)?;
         let mut plan = empty_plan(config, request, repository.as_ref());
         if request.case_filters.is_empty() && request.tags.is_empty() && request.changed.is_none() {
             plan.searched
@@ -65,37 +73,24 @@ impl Draft {
             Some(baseline) => baseline.versions(project, &selection.cases, findings)?,
             None => HashMap::new(),
         };
-        let confidence = Confidence::try_from(plan.confidence)
-            .map_err(|error| Problem::error(error, "write one such as `95%`"))?;
-        let compared =
-            selection.cases.iter().filter(|(suite, _)| old_versions.contains_key(&suite.subject));
-        let mut rules = Rules::new(confidence, selection.cases.len(), compared.count());
+        let arms = |suite: &Suite| {
+            let old = old_versions.get(&suite.subject).map(|old| (Arm::Baseline, old.clone()));
+            [(Arm::Candidate, suite.version.clone())].into_iter().chain(old).collect()
+        };
+        let mut entries: Vec<Entry> = selection
+            .cases
+            .iter()
+            .map(|&(suite, case)| Entry { suite, case, arms: arms(suite), variant: None })
+            .collect();
+        if let Some(grain) = request.ablation {
+            entries =
+                ablation::expand(&mut plan, &entries, grain, request.baseline.is_some(), findings);
+            selection.scripts.clear();
+        }
         let gates = Gates::new(request, config, plan.confidence);
-        let choices: Vec<Choice> =
-            selection.cases.iter().map(|(_, case)| gates.of(case, findings)).collect();
-        let are_sound = !findings.problems.iter().any(Problem::is_error);
-        let mut versions = Vec::new();
-        for (&(suite, case), choice) in selection.cases.iter().zip(&choices) {
-            let mut arms = BTreeMap::from([(Arm::Candidate, suite.version.clone())]);
-            arms.extend(old_versions.get(&suite.subject).map(|old| (Arm::Baseline, old.clone())));
-            let hashes = arms
-                .iter()
-                .map(|(&arm, version)| (arm, record_version(&mut plan, version)))
-                .collect();
-            let sampling = if are_sound {
-                rules.sampling(choice, arms.len() > 1, findings)
-            } else {
-                (0, None)
-            };
-            plan.cases.push(case_plan(project, suite, case, choice, sampling, hashes));
-            versions.push(arms);
-        }
-        plan.rules = rules.rules;
-        let cases: Vec<Arc<Case>> = selection.cases.iter().map(|&(_, case)| case.clone()).collect();
-        if plan.gated && are_sound {
-            gates.check_can_fail(&plan, &cases, findings);
-        }
-
+        add_cases(&mut plan, project, &entries, &gates, findings)?;
+        let (cases, versions) =
+            entries.into_iter().map(|entry| (entry.case.clone(), entry.arms)).unzip();
         let mut scripts = Vec::new();
         for &(suite, test) in &selection.scripts {
             let version = record_version(&mut plan, &suite.version);
@@ -112,6 +107,43 @@ impl Draft {
     }
 }
 
+fn add_cases(
+    plan: &mut Plan,
+    project: &Project,
+    entries: &[Entry],
+    gates: &Gates,
+    findings: &mut Findings,
+) -> Result<(), Problem> {
+    let confidence = Confidence::try_from(plan.confidence)
+        .map_err(|error| Problem::error(error, "write one such as `95%`"))?;
+    let mut rules = Rules::new(
+        confidence,
+        entries.len(),
+        entries.iter().filter(|entry| entry.arms.len() > 1).count(),
+    );
+    let choices: Vec<Choice> = entries.iter().map(|entry| gates.of(entry.case, findings)).collect();
+    let are_sound = !findings.problems.iter().any(|problem| problem.is_error());
+    for (entry, choice) in entries.iter().zip(&choices) {
+        let hashes =
+            entry.arms.iter().map(|(&arm, version)| (arm, record_version(plan, version))).collect();
+        let sampling = if are_sound {
+            rules.sampling(choice, entry.arms.len() > 1, findings)
+        } else {
+            (0, None)
+        };
+        plan.cases.push(case_plan(project, entry, choice, sampling, hashes));
+    }
+    plan.rules = rules.rules;
+    if plan.gated && are_sound {
+        gates.check_can_fail(
+            plan,
+            &entries.iter().map(|entry| entry.case.clone()).collect::<Vec<_>>(),
+            findings,
+        );
+    }
+    Ok(())
+}
+
 fn empty_plan(config: &Config, request: &Request, repository: Option<&Repository>) -> Plan {
     Plan {
         format: FORMAT,
@@ -124,6 +156,9 @@ fn empty_plan(config: &Config, request: &Request, repository: Option<&Repository
         max_errors: request.max_errors.or(config.max_errors).unwrap_or(DEFAULT_MAX_ERRORS),
         pass_k: request.pass_k.unwrap_or(DEFAULT_PASS_K),
         gated: !request.no_gate,
+        gates_behaviour: request.gate_behaviour,
+        variants: Vec::new(),
+        diffs: BTreeMap::new(),
         searched: Vec::new(),
         replay_of: None,
         shard: request.shard,
@@ -155,8 +190,7 @@ fn record_version(plan: &mut Plan, version: &Version) -> String {
 
 fn case_plan(
     project: &Project,
-    suite: &Suite,
-    case: &Case,
+    &Entry { suite, case, variant, .. }: &Entry,
     choice: &Choice,
     (samples, rule): (u32, Option<usize>),
     versions: BTreeMap<Arm, String>,
@@ -182,6 +216,8 @@ fn case_plan(
         earlier: None,
         baseline_reused_from: None,
         stale: None,
+        last_green: None,
+        variant,
         prompts: case.prompts.clone(),
         checks: case
             .rule_names()

@@ -41,6 +41,7 @@ impl<'a> Gates<'a> {
         let written = case.settings.or(&self.config.settings);
         if let (Some(flag), Some(own)) = (self.request.threshold, &written.threshold)
             && flag.is_looser_than(own.value)
+            && self.request.ablation.is_none()
         {
             let Located { value, location } = own;
             let message = format!(

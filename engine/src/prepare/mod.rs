@@ -15,12 +15,14 @@ use std::sync::Arc;
 
 use skillodds_sampler::{Agent, AgentSpec, Sampler, SandboxSpec, ScriptRunner};
 use skillodds_suites::values::{Samples, Threshold};
-use skillodds_suites::{Case, Config, GateMode, Problem, Project, Tuning};
+use skillodds_suites::{Case, Config, GateMode, Grain, Problem, Project, Tuning};
 
+use crate::ablation::Siblings;
+use crate::changes::{self, Texts};
 use crate::history::Stored;
 use crate::{Arm, BaselinePlan, Budget, Note, NoteKind, Plan, Shard, TrialEnd};
 use agents::Agents;
-pub(crate) use draft::Draft;
+pub(crate) use draft::{Draft, Entry};
 pub use inputs::{Checked, check};
 
 const DEFAULT_CONFIDENCE: f64 = 0.95;
@@ -50,6 +52,9 @@ pub struct Request {
     pub budget: Budget,
     pub seed: Option<u64>,
     pub shard: Option<Shard>,
+    pub gate_behaviour: bool,
+    /// Set by [`Request::into_ablation`].
+    pub ablation: Option<Grain>,
 }
 
 /// A run that is ready to start.
@@ -60,6 +65,7 @@ pub struct Prepared {
     pub(crate) scripts: Vec<Arc<ScriptRunner>>,
     pub(crate) lanes: Vec<Lanes>,
     pub(crate) reused: Vec<TrialEnd>,
+    pub(crate) texts: Texts,
 }
 
 /// How to run one case in each of its arms.
@@ -73,7 +79,7 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
-    fn ok<T>(&mut self, result: Result<T, impl Into<Vec<Problem>>>) -> Option<T> {
+    pub(crate) fn ok<T>(&mut self, result: Result<T, impl Into<Vec<Problem>>>) -> Option<T> {
         result.map_err(|problems| self.problems.extend(problems.into())).ok()
     }
 
@@ -123,6 +129,14 @@ pub async fn prepare(
         findings.problems.extend(Shard::mistake(request));
     }
     plan.budget = plan.budget_of_share();
+    if request.gate_behaviour
+        && !plan.cases.iter().all(|case| case.rule.is_none() && baseline.is_some() && plan.gated)
+    {
+        findings.problems.push(Problem::error(
+            "`--gate-behaviour` needs a gate, a baseline and a fixed sample",
+            "add `--baseline REF` and `--samples N`",
+        ));
+    }
     let mut agents = None;
     if !cases.is_empty() {
         agents = Agents::new(request, config, &cases, &mut findings);
@@ -154,18 +168,26 @@ pub async fn prepare(
             commit: baseline.commit().map(|commit| commit.id.clone()),
             agent: agents.of(Arm::Baseline).info().clone(),
         });
-        let arms = cases.iter().zip(versions);
-        lanes.extend(
-            arms.map(|(case, arms)| agents.lanes(case, arms, sandbox.as_ref(), &mut findings)),
-        );
+        // A baseline may well lack what the change added, and so may a variant.
+        let whole = if plan.is_ablation() { Arm::Baseline } else { Arm::Candidate };
+        for (case, arms) in cases.iter().zip(&versions) {
+            findings.problems.extend(agents.of(whole).info().kind.blind_spots(case, &arms[&whole]));
+            lanes.push(agents.lanes(case, arms.clone(), sandbox.as_ref(), &mut findings));
+        }
     }
     findings.stop_on_error()?;
     if sandbox.is_some() {
-        findings.problems.extend(sandbox::preflight(&scripts, &lanes, plan.concurrency).await);
+        let distinct: Vec<&Lanes> =
+            Siblings::of(&plan).groups().iter().map(|group| &lanes[group[0]]).collect();
+        findings.problems.extend(sandbox::preflight(&scripts, &distinct, plan.concurrency).await);
         findings.stop_on_error()?;
     }
     let stored = Stored::of(&project.root);
-    stored.note_earlier_violations(&mut plan);
+    let texts = Texts::of(&versions);
+    if !plan.is_ablation() {
+        stored.note_earlier_violations(&mut plan);
+        changes::record(&mut plan, &versions, &stored);
+    }
     let reused = if request.reuse_baseline {
         stored.reuse_baseline(&mut plan, &mut findings.notes)
     } else {
@@ -174,7 +196,7 @@ pub async fn prepare(
     add_plan_notes(&plan, &mut findings);
     let warnings = findings.take_problems();
     plan.notes = findings.notes;
-    Ok(Prepared { plan, warnings, scripts, lanes, reused })
+    Ok(Prepared { plan, warnings, scripts, lanes, reused, texts })
 }
 
 fn add_plan_notes(plan: &Plan, findings: &mut Findings) {

@@ -60,7 +60,7 @@ fn hidden(project: &Project, suites: &[Suite]) -> Vec<PathBuf> {
 /// Runs each case's setup once and looks for each program, which costs nothing.
 pub(super) async fn preflight(
     scripts: &[Arc<ScriptRunner>],
-    lanes: &[Lanes],
+    lanes: &[&Lanes],
     concurrency: u32,
 ) -> Vec<Problem> {
     let slots = Arc::new(Semaphore::new(concurrency as usize));

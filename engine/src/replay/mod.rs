@@ -4,6 +4,7 @@
 mod stored_run;
 mod trace_files;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use skillodds_suites::{Case, Config, NO_PROMPT, Outcome, Problem, Project, Recor
 
 use crate::prepare::{Draft, Findings};
 use crate::{
-    Claim, FORMAT, NoteKind, Plan, Record, Request, RunFolder, StoreError, Trial, TrialEnd,
+    Claim, NoteKind, Plan, Record, Request, Resume, RunFolder, StoreError, Trial, TrialEnd,
 };
 
 pub enum Recorded {
@@ -58,6 +59,13 @@ impl Replay {
         }
         findings.stop_on_error()?;
         let source = match recorded {
+            Recorded::Run(run) if run.plan().is_ablation() || run.plan().shard.is_some() => {
+                return Err(Problem::error(
+                    "an ablation or a shard cannot be replayed",
+                    "name a whole run; `merge` joins shards",
+                )
+                .into());
+            }
             Recorded::Run(run) => {
                 let positions = stored_run::adopt(
                     &mut draft,
@@ -87,31 +95,45 @@ impl Replay {
     pub fn write(self, out: Option<&Path>, project_root: &Path) -> Result<Claim, StoreError> {
         let Self { plan, cases, source, is_each, .. } = self;
         let mut journal = Claim::create(&plan, out, project_root)?;
-        journal.append(&Record::Open { format: FORMAT, at: plan.started.clone() })?;
-        let mut append = |mut end: Box<TrialEnd>,
-                          mut recording: Recording,
-                          as_record: fn(Box<TrialEnd>) -> Record| {
-            // An error keeps its outcome, since another trial has taken its place.
-            if end.outcome.is_valid() {
-                end.outcome = recording.grade(&cases[end.trial.case]);
+        journal.append(&Record::open())?;
+        let mut counted = HashSet::new();
+        let mut append = |mut end: Box<TrialEnd>, mut recording: Recording, is_superseded: bool| {
+            let (outcome, sample) = (
+                recording.grade(&cases[end.trial.case]),
+                (end.trial.case, end.trial.arm, end.trial.sample),
+            );
+            let is_superseded = is_superseded || counted.contains(&sample);
+            // A live run would have counted a breach that came before an error, and drawn no replacement.
+            if !end.outcome.is_valid()
+                && matches!(outcome, Outcome::Violation { .. })
+                && !is_superseded
+            {
+                counted.insert(sample);
+            }
+            if end.outcome.is_valid() || matches!(outcome, Outcome::Violation { .. }) {
+                end.outcome = outcome;
             }
             if let Outcome::Violation { breaches } = &mut end.outcome {
                 breaches.iter_mut().for_each(|breach| breach.critical |= is_each);
             }
             (end.trial.id, end.trace) =
                 (format!("{}-{}", plan.id, end.trial.number()), recording.trace);
-            journal.append(&as_record(end))
+            journal.append(&if is_superseded {
+                Record::Superseded(end)
+            } else {
+                Record::Reused(end)
+            })
         };
-        match source {
-            Source::Traces(traces) => traces.into_iter().try_for_each(|(trial, recording)| {
-                append(
-                    TrialEnd::new(trial, Outcome::Pass, Trace::default()),
-                    recording,
-                    Record::Reused,
-                )
-            })?,
+        let failed = match source {
+            Source::Traces(traces) => {
+                traces.into_iter().try_for_each(|(trial, recording)| {
+                    append(TrialEnd::new(trial, Outcome::Pass, Trace::default()), recording, false)
+                })?;
+                Vec::new()
+            }
             Source::Run(run, positions) => stored_run::each_trial(&run, &positions, &plan, append)?,
-        }
+        };
+        journal.append(&Record::Resume(Resume { failed, ..Resume::default() }))?;
         journal.append(&Record::Close { seconds: 0.0, stop: None })?;
         Ok(journal)
     }

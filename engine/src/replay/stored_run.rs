@@ -27,6 +27,8 @@ pub(super) fn adopt(
         seed: old.seed,
         confidence: old.confidence,
         max_errors: old.max_errors,
+        gates_behaviour: old.gates_behaviour,
+        diffs: old.diffs.clone(),
         ..plan.clone()
     };
     let mut positions = vec![None; old.cases.len()];
@@ -91,30 +93,38 @@ pub(super) fn adopt(
     positions
 }
 
+/// `visit` is told whether the trial was drawn again. Gives the cases that had failed before the run
+/// was resumed, and are still graded as they were then.
 pub(super) fn each_trial(
     run: &RunFolder,
     positions: &[Option<usize>],
     plan: &Plan,
-    mut visit: impl FnMut(
-        Box<TrialEnd>,
-        Recording,
-        fn(Box<TrialEnd>) -> Record,
-    ) -> Result<(), StoreError>,
-) -> Result<(), StoreError> {
-    let mut written = Ok(());
+    mut visit: impl FnMut(Box<TrialEnd>, Recording, bool) -> Result<(), StoreError>,
+) -> Result<Vec<usize>, StoreError> {
+    let (mut written, mut failed) = (Ok(()), Vec::new());
+    let unchanged = |&old: &usize| {
+        positions[old].filter(|&new| {
+            let (was, is) = (&run.plan().cases[old], &plan.cases[new]);
+            was.hash == is.hash && !is.threshold.is_looser_than(was.threshold)
+        })
+    };
     run.read(|record| {
-        let (mut end, as_record): (_, fn(_) -> _) = match record {
-            Record::End(end) | Record::Reused(end) => (end, Record::Reused),
-            Record::Superseded(end) => (end, Record::Superseded),
+        let (mut end, is_superseded) = match record {
+            Record::End(end) | Record::Reused(end) => (end, false),
+            Record::Superseded(end) => (end, true),
+            Record::Resume(resume) => {
+                failed.extend(resume.failed.iter().filter_map(unchanged));
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         if let Some(case) = positions[end.trial.case].filter(|_| written.is_ok()) {
             let recording =
                 Recording::of_trial(std::mem::take(&mut end.trace), plan.cases[case].has_workspace);
             end.trial.case = case;
-            written = visit(end, recording, as_record);
+            written = visit(end, recording, is_superseded);
         }
         Ok(())
     })?;
-    written
+    written.map(|()| failed)
 }

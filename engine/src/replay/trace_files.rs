@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use skillodds_suites::{Disk, Files, Problem, Project, Recording, Suite, Version, did_you_mean};
+use skillodds_suites::{
+    Disk, Files, Limits, Problem, Project, Recording, Suite, Version, did_you_mean,
+};
 
 use crate::differences::changed_files;
 use crate::git::{CommitFiles, Repository};
@@ -28,9 +30,7 @@ pub(super) fn adopt(
         let Some(recording) = Recording::of_trace_file(&disk, path, &mut findings.problems) else {
             continue;
         };
-        let Some(case) =
-            case_of(path, &plan.cases).map_err(|problem| findings.problems.push(problem)).ok()
-        else {
+        let Some(case) = findings.ok(case_of(path, &plan.cases, suites)).flatten() else {
             continue;
         };
         // Copies cannot be told from independent runs that went the same way.
@@ -41,7 +41,7 @@ pub(super) fn adopt(
         let suite = suites
             .iter()
             .find(|suite| suite.cases.iter().any(|own| std::sync::Arc::ptr_eq(own, &cases[case])));
-        match suite.and_then(|suite| changed_since(project, suite, path)) {
+        match suite.and_then(|suite| findings.ok(changed_since(project, suite, path)).flatten()) {
             Some(changed) if changed.is_empty() => {}
             Some(changed) => plan.cases[case].stale = Some(format!("The skill has changed since {} was committed: {changed}.", disk.show(path))),
             None => findings.note(NoteKind::Replay, "A trace file does not say which version of the skill made it. Once it is committed, git tells whether it is stale."),
@@ -59,6 +59,16 @@ pub(super) fn adopt(
         ));
         counts[case] += 1;
     }
+    let default = Limits::default();
+    if cases.iter().any(|case| {
+        (case.limits.most_turns(), case.limits.most_time())
+            != (default.most_turns(), default.most_time())
+    }) {
+        findings.note(
+            NoteKind::Replay,
+            "A trace file records neither turns nor time, so the limits on those were not checked.",
+        );
+    }
     for (case, count) in plan.cases.iter_mut().zip(counts) {
         case.samples = count.max(1);
         if count == 0 {
@@ -69,24 +79,40 @@ pub(super) fn adopt(
     traces
 }
 
-/// The only case, or else the one with the longest name that the file's name starts with.
-fn case_of(path: &Path, cases: &[CasePlan]) -> Result<usize, Problem> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let fitting = (0..cases.len())
-        .filter(|&case| cases.len() == 1 || name.starts_with(&cases[case].name.to_lowercase()));
-    fitting.max_by_key(|&case| cases[case].name.len()).ok_or_else(|| {
-        let names = did_you_mean(&name, cases.iter().map(|case| case.name.as_str()));
-        Problem::error(
-            format!("{} is not named after a case", Disk::default().show(path)),
-            format!("name its scenario too, or select one case with `--case`; {names}"),
-        )
-    })
+/// The case with the longest name that the file's name starts with, or else the only one selected.
+/// `None` for a case that is not selected.
+fn case_of(path: &Path, selected: &[CasePlan], suites: &[Suite]) -> Result<Option<usize>, Problem> {
+    let file = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let names = suites.iter().flat_map(|suite| &suite.cases).map(|case| case.name.as_str());
+    match names
+        .clone()
+        .filter(|name| file.starts_with(&name.to_lowercase()))
+        .max_by_key(|name| name.len())
+    {
+        Some(name) => Ok(selected.iter().position(|case| case.name == name)),
+        None if selected.len() == 1 => Ok(Some(0)),
+        None => {
+            let help = format!(
+                "name its scenario too, or select one case with `--case`; {}",
+                did_you_mean(&file, names)
+            );
+            Err(Problem::error(
+                format!("{} is not named after a case", Disk::default().show(path)),
+                help,
+            ))
+        }
+    }
 }
 
 /// The skill's files that differ from those in the commit that last changed the trace.
-fn changed_since(project: &Project, suite: &Suite, trace: &Path) -> Option<String> {
-    let repository = Repository::of(project)?;
-    let files = CommitFiles::open(&repository, &repository.last_change(trace)?).ok()?;
-    let old = Version::load(&files, &suite.subject).ok()?.unwrap_or_default();
-    Some(changed_files(&old.hashes(), &suite.version.hashes()).join(", "))
+fn changed_since(
+    project: &Project,
+    suite: &Suite,
+    trace: &Path,
+) -> Result<Option<String>, Vec<Problem>> {
+    let Some(repository) = Repository::of(project) else { return Ok(None) };
+    let Some(commit) = repository.last_change(trace)? else { return Ok(None) };
+    let old = Version::load(&CommitFiles::open(&repository, &commit)?, &suite.subject)?
+        .unwrap_or_default();
+    Ok(Some(changed_files(&old.hashes(), &suite.version.hashes()).join(", ")))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use skillodds_stats::{Outlook, Rule, Walk};
+use skillodds_stats::{Decision, Outlook, Rule, Walk};
 
 use crate::Arm;
 
@@ -63,6 +63,10 @@ impl<'a> Adaptive<'a> {
     pub(super) fn unstarted(&self) -> u64 {
         let started: usize = self.ahead.iter().map(VecDeque::len).sum();
         u64::from(self.outlook.trials).saturating_sub(started as u64)
+    }
+
+    pub(super) fn has_regressed(&self) -> bool {
+        self.walk.decision() == Some(Decision::Regressed)
     }
 
     pub(super) fn wants(&self, arm: Arm) -> bool {

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use skillodds_sampler::Draw;
 
 use super::queue::Slot;
-use crate::Plan;
+use crate::{Arm, Plan};
 
 pub(super) struct Draws(Vec<CaseDraws>);
 
@@ -17,6 +17,7 @@ struct CaseDraws {
     /// The order of the wordings in the round that was last asked for.
     order: Vec<usize>,
     round: Option<usize>,
+    variant: Option<usize>,
 }
 
 impl Draws {
@@ -25,6 +26,7 @@ impl Draws {
             seed: derive(plan.seed, &format!("{}\0{}", case.suite, case.name)),
             order: (0..case.prompts.len()).collect(),
             round: None,
+            variant: case.variant,
         });
         Self(cases.collect())
     }
@@ -44,9 +46,14 @@ impl Draws {
                 &format!("round {round}"),
             )));
         }
+        let variant = case
+            .variant
+            .filter(|_| arm == Arm::Candidate)
+            .map(|variant| format!(" {variant}"))
+            .unwrap_or_default();
         Draw {
             wording: case.order[position],
-            seed: derive(case.seed, &format!("{} {sample} {attempt}", arm.name())),
+            seed: derive(case.seed, &format!("{} {sample} {attempt}{variant}", arm.name())),
             nonce: derive(0, trial_id),
         }
     }

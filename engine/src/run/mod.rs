@@ -7,7 +7,7 @@ mod queue;
 mod resume;
 
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use skillodds_sampler::ScriptOutcome;
 use skillodds_suites::{Ending, Fault, Outcome, Trace};
@@ -16,7 +16,7 @@ use tokio::task::{self, JoinError, JoinSet};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Arm, Cap, Claim, FORMAT, Prepared, Record, Stop, StoreError, Trial, TrialEnd};
+use crate::{Arm, Cap, Claim, Prepared, Record, Stop, StoreError, Trial, TrialEnd};
 use budget::Ledger;
 use draws::Draws;
 use queue::{Lane, Queue};
@@ -53,11 +53,13 @@ pub async fn execute(
         cases_lost: 0,
     };
     let passed = if run.claim.is_fresh() { HashSet::new() } else { run.restore()? };
+    if !plan.is_ablation() {
+        run.claim.store_texts(&prepared.texts)?;
+    }
     let started = Instant::now();
     let deadline = sleep(run.ledger.time_left().unwrap_or(Duration::MAX));
     tokio::pin!(deadline);
-    let at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-    run.record(&Record::Open { format: FORMAT, at })?;
+    run.record(&Record::open())?;
     for end in &prepared.reused {
         run.record(&Record::Reused(end.clone().into()))?;
     }
@@ -155,8 +157,11 @@ impl Run<'_> {
             self.record(&Record::Start(trial.clone()))?;
 
             let sampler = self.prepared.lanes[case][&arm].clone();
-            let cancel =
-                self.lanes.entry(slot.lane).or_insert_with(|| self.cancel.child_token()).clone();
+            let cancel = self
+                .lanes
+                .entry(self.queue.shared(slot.lane))
+                .or_insert_with(|| self.cancel.child_token())
+                .clone();
             let task = self.tasks.spawn(async move { sampler.run(draw, &cancel).await });
             self.in_flight.insert(task.id(), trial);
         }
@@ -167,31 +172,65 @@ impl Run<'_> {
         &mut self,
         joined: Result<(task::Id, (Outcome, Trace)), JoinError>,
     ) -> Result<(), StoreError> {
-        let (task, (outcome, trace)) = joined.unwrap_or_else(|crash| {
+        let (task, (mut outcome, trace)) = joined.unwrap_or_else(|crash| {
             let error = format!("skillodds itself failed: {crash}");
             let trace = Trace { ending: Ending::Failed(Fault::fatal(&error)), ..Trace::default() };
             (crash.id(), (Outcome::Error { error }, trace))
         });
         let Some(trial) = self.in_flight.remove(&task) else { return Ok(()) };
+        // An ablation asks whether a variant is worse, which one violation cannot show.
+        if let Outcome::Violation { breaches } = &mut outcome
+            && self.prepared.plan.is_ablation()
+        {
+            breaches.iter_mut().for_each(|breach| breach.critical = false);
+        }
         let record = Record::End(TrialEnd::new(trial, outcome, trace));
         self.record(&record)?;
         let Record::End(end) = record else { return Ok(()) };
         let case = end.trial.case;
-        let was_open = self.queue.wants((case, Arm::Candidate));
+        let mut open = self.queue.served_by((case, end.trial.arm));
+        open.retain(|&case| self.queue.wants((case, Arm::Candidate)));
         let was_abandoned = self.queue.is_abandoned(case);
         self.queue.settle(&end);
-        for lane in Arm::BOTH.map(|arm| (case, arm)).iter().filter(|&&lane| !self.queue.wants(lane))
-        {
-            self.lanes.remove(lane).inspect(|useless| useless.cancel());
-        }
-        if was_open && !self.queue.wants((case, Arm::Candidate)) {
-            self.record(&Record::Settled { case })?;
-        }
+        self.wind_up(case, open)?;
         self.heed_faults(&end, !was_abandoned && self.queue.is_abandoned(case));
         if let Err(message) = self.ledger.settle(&end) {
             self.stop.get_or_insert(Stop::Fatal { message });
         }
         Ok(())
+    }
+
+    /// Cancels what the last result has made useless. `open` are the cases that it could settle.
+    fn wind_up(&mut self, case: usize, mut open: Vec<usize>) -> Result<(), StoreError> {
+        let plan = &self.prepared.plan;
+        let settled_variants: Vec<usize> = open
+            .iter()
+            .filter(|&&case| self.queue.has_regressed(case))
+            .filter_map(|&case| plan.cases[case].variant)
+            .collect();
+        for variant in settled_variants
+            .into_iter()
+            .filter(|&variant| plan.variants[variant].needs_only_one_case())
+        {
+            for other in
+                (0..plan.cases.len()).filter(|&other| plan.cases[other].variant == Some(variant))
+            {
+                if self.queue.wants((other, Arm::Candidate)) {
+                    self.queue.close(other);
+                    open.push(other);
+                }
+            }
+        }
+        for lane in open
+            .iter()
+            .chain([&case])
+            .flat_map(|&case| Arm::BOTH.map(|arm| (case, arm)))
+            .filter(|&lane| !self.queue.wants(lane))
+        {
+            self.lanes.remove(&self.queue.shared(lane)).inspect(|useless| useless.cancel());
+        }
+        open.retain(|&case| !self.queue.wants((case, Arm::Candidate)));
+        open.into_iter().try_for_each(|case| self.record(&Record::Settled { case }))
     }
 
     fn heed_faults(&mut self, end: &TrialEnd, has_lost_case: bool) {

@@ -1,13 +1,15 @@
 //! Which trial starts next. Memory grows with the trials in flight, and not with the samples.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::rc::Rc;
 
 use skillodds_suites::Outcome;
 
 use super::adaptive::Adaptive;
+use crate::ablation::Siblings;
 use crate::plan::ErrorRule;
 use crate::shards::Share;
-use crate::{Arm, Cap, CasePlan, Plan, Trial, TrialEnd};
+use crate::{Arm, Cap, CasePlan, Plan, TrialEnd};
 
 /// A trial this likely to be needed starts in its case's turn.
 const SURE: f64 = 0.95;
@@ -31,6 +33,7 @@ pub(super) struct Queue<'a> {
     /// The cases that still want trials, by how many they have yet to start.
     open: BTreeSet<(u64, usize)>,
     error_rule: ErrorRule,
+    siblings: Rc<Siblings>,
 }
 
 struct CaseQueue<'a> {
@@ -91,6 +94,7 @@ impl<'a> Queue<'a> {
                 .collect(),
             cases,
             error_rule: ErrorRule { share: plan.max_errors },
+            siblings: Siblings::of(plan).into(),
         }
     }
 
@@ -120,20 +124,20 @@ impl<'a> Queue<'a> {
             }
         }
         let Some((_, slot)) = best else { return refusal.map_or(Ok(None), Err) };
-        self.change(slot.lane.0, |case| case.start(slot));
+        self.change_all(slot.lane, |case| case.start(slot.lane.1, slot.sample));
         Ok(Some(slot))
     }
 
     pub(super) fn settle(&mut self, end: &TrialEnd) {
         let error_rule = self.error_rule;
-        self.change(end.trial.case, |case| case.settle(end, error_rule));
+        self.change_all((end.trial.case, end.trial.arm), |case| case.settle(end, error_rule));
     }
 
     /// Takes in a trial of an earlier invocation. Its errors do not count against this one.
     pub(super) fn restore(&mut self, end: &TrialEnd) {
         let error_rule = self.error_rule;
-        self.change(end.trial.case, |case| {
-            case.pass_over(&end.trial);
+        self.change_all((end.trial.case, end.trial.arm), |case| {
+            case.start(end.trial.arm, end.trial.sample);
             case.settle(end, error_rule);
             (case.errors, case.errors_in_a_row, case.abandoned) = ([0; 2], 0, false);
         });
@@ -149,12 +153,34 @@ impl<'a> Queue<'a> {
 
     /// Whether a trial of this lane could still count.
     pub(super) fn wants(&self, (case, arm): Lane) -> bool {
-        self.cases[case].wants(arm)
+        self.siblings.served_by(case, arm).iter().any(|&case| self.cases[case].wants(arm))
+    }
+
+    /// One name for the lanes that share their trials.
+    pub(super) fn shared(&self, (case, arm): Lane) -> Lane {
+        (self.siblings.served_by(case, arm)[0], arm)
+    }
+
+    pub(super) fn has_regressed(&self, case: usize) -> bool {
+        matches!(&self.cases[case].sampling, Sampling::Auto(adaptive) if adaptive.has_regressed())
+    }
+
+    /// The cases that a trial of this lane counts for.
+    pub(super) fn served_by(&self, (case, arm): Lane) -> Vec<usize> {
+        self.siblings.served_by(case, arm).to_vec()
     }
 
     /// Whether every case has all the trials that it needs.
     pub(super) fn is_done(&self) -> bool {
         self.cases.iter().all(|case| !case.wants(Arm::Candidate))
+    }
+
+    fn change_all(&mut self, (case, arm): Lane, change: impl Fn(&mut CaseQueue)) {
+        self.siblings
+            .clone()
+            .served_by(case, arm)
+            .iter()
+            .for_each(|&case| self.change(case, &change));
     }
 
     fn change(&mut self, case: usize, change: impl FnOnce(&mut CaseQueue)) {
@@ -172,8 +198,7 @@ impl CaseQueue<'_> {
         &Arm::BOTH[..self.plan.arms_to_run() as usize]
     }
 
-    /// As if this trial had just been started.
-    fn pass_over(&mut self, &Trial { arm, sample, .. }: &Trial) {
+    fn start(&mut self, arm: Arm, sample: u32) {
         self.replacements.retain(|waiting| (waiting.lane.1, waiting.sample) != (arm, sample));
         match &mut self.sampling {
             Sampling::Fixed { share, next, .. } => {
@@ -238,17 +263,6 @@ impl CaseQueue<'_> {
         }
     }
 
-    fn start(&mut self, Slot { lane, sample, attempt }: Slot) {
-        match &mut self.sampling {
-            _ if attempt > 0 => {
-                self.replacements.retain(|waiting| (waiting.lane, waiting.sample) != (lane, sample))
-            }
-            Sampling::Fixed { share, next, .. } => next[lane.1 as usize] += share.stride,
-            Sampling::Auto(adaptive) => adaptive.start_fresh(lane.1),
-            Sampling::Moot { .. } => {}
-        }
-    }
-
     fn settle(&mut self, TrialEnd { trial, outcome, .. }: &TrialEnd, error_rule: ErrorRule) {
         if let Sampling::Moot { sample, awaited } = &mut self.sampling {
             *awaited = awaited
@@ -287,7 +301,7 @@ impl CaseQueue<'_> {
                 // Measured against the full sample, so the case is dropped only when it is lost.
                 self.abandoned |= error_rule.is_broken(*errors, self.plan.samples.into())
                     || error_rule.is_outage(self.errors_in_a_row);
-                let lane = (trial.case, trial.arm);
+                let lane = (self.position, trial.arm);
                 self.replacements.push_back(Slot {
                     lane,
                     sample: trial.sample,

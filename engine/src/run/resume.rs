@@ -53,8 +53,19 @@ impl Run<'_> {
         let those = |is_chosen: fn(&crate::CaseSummary) -> bool| {
             (0..summary.cases.len()).filter(|&case| is_chosen(&summary.cases[case])).collect()
         };
-        let cuts =
-            cuts(&folder)?.into_iter().filter(|cut| summary.cases[cut.case].is_short).collect();
+        let mut first: BTreeMap<Lane, u32> = BTreeMap::new();
+        for Cut { case, arm, from } in unfinished(&folder)? {
+            let served = self.queue.served_by((case, arm));
+            for &case in
+                served.iter().filter(|_| served.iter().any(|&case| summary.cases[case].is_short))
+            {
+                first
+                    .entry((case, arm))
+                    .and_modify(|first| *first = from.min(*first))
+                    .or_insert(from);
+            }
+        }
+        let cuts = first.into_iter().map(|((case, arm), from)| Cut { case, arm, from }).collect();
         let resume = Resume {
             cases: those(|case| case.is_short),
             failed: those(|case| case.is_short && case.verdict == Verdict::Fail),
@@ -95,26 +106,20 @@ impl Run<'_> {
 
 /// A crash takes the slow trials. Drawing only those again would flatter a skill whose violations are
 /// slow, so each arm is cut at its first unfinished sample.
-fn cuts(folder: &RunFolder) -> Result<Vec<Cut>, StoreError> {
-    let mut in_flight: HashMap<String, Trial> = HashMap::new();
-    let mut first: BTreeMap<Lane, u32> = BTreeMap::new();
-    let note = |first: &mut BTreeMap<Lane, u32>, Trial { case, arm, sample, .. }: Trial| {
-        first.entry((case, arm)).and_modify(|first| *first = sample.min(*first)).or_insert(sample);
-    };
+fn unfinished(folder: &RunFolder) -> Result<Vec<Cut>, StoreError> {
+    let mut open: HashMap<String, Cut> = HashMap::new();
     folder.read(|record| {
         match record {
-            Record::Start(trial) => drop(in_flight.insert(trial.id.clone(), trial)),
-            Record::End(end) | Record::Superseded(end) => {
-                in_flight.remove(&end.trial.id);
-                if end.outcome == Outcome::Cancelled {
-                    note(&mut first, end.trial);
-                }
+            Record::Start(Trial { id, case, arm, sample, .. }) => {
+                _ = open.insert(id, Cut { case, arm, from: sample })
             }
-            Record::Resume(_) => (in_flight, first) = Default::default(),
+            Record::End(end) | Record::Superseded(end) if end.outcome != Outcome::Cancelled => {
+                _ = open.remove(&end.trial.id)
+            }
+            Record::Resume(_) => open.clear(),
             _ => {}
         }
         Ok(())
     })?;
-    in_flight.into_values().for_each(|trial| note(&mut first, trial));
-    Ok(first.into_iter().map(|((case, arm), from)| Cut { case, arm, from }).collect())
+    Ok(open.into_values().collect())
 }

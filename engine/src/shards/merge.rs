@@ -8,8 +8,8 @@ use skillodds_suites::Problem;
 
 use crate::plan::hash_of;
 use crate::{
-    Budget, Claim, FORMAT, Note, NoteKind, Plan, Record, Resume, RunFolder, Stop, StoreError,
-    Summary,
+    Budget, Claim, Note, NoteKind, Plan, Record, Resume, RunFolder, Stop, StoreError, Summary,
+    Verdict,
 };
 
 /// By index.
@@ -38,22 +38,33 @@ pub fn merge(
     })?;
     refuse_other_plans(first, &found)?;
     let (mut plan, mut shards) = (first.plan().clone(), Shards::new());
+    let mut extras: Vec<(RunFolder, Summary)> = Vec::new();
     let count = plan.shard.map_or(0, |shard| shard.count);
     for run in found {
         let index = run.plan().shard.map_or(0, |shard| shard.index);
         let summary = Summary::of(&run)?;
-        let kept = shards.get(&index);
-        if kept.is_some_and(|(kept, _)| kept.plan().id != run.plan().id) {
-            let message = format!(
-                "Shard {index} was run more than once. Only the first to be finished counts, whatever the others showed."
-            );
-            plan.notes.push(Note::new(NoteKind::DuplicateShard, message));
-        }
-        if kept.is_none_or(|(_, kept)| kept.is_resumable() && !summary.is_resumable()) {
-            shards.insert(index, (run, summary));
+        match shards.get(&index) {
+            Some((kept, _))
+                if kept.plan().id == run.plan().id
+                    || extras.iter().any(|(extra, _)| extra.plan().id == run.plan().id) =>
+            {
+                continue;
+            }
+            Some((_, kept)) if !kept.is_resumable() || summary.is_resumable() => {
+                extras.push((run, summary))
+            }
+            _ => extras.extend(shards.insert(index, (run, summary))),
         }
     }
-    plan.merged_from = shards.values().map(|(run, _)| run.plan().id.clone()).collect();
+    for shard in extras.iter().filter_map(|(run, _)| run.plan().shard) {
+        let message = format!(
+            "Shard {} was run more than once. Only the first to be finished counts in the rates.",
+            shard.index
+        );
+        plan.notes.push(Note::new(NoteKind::DuplicateShard, message));
+    }
+    plan.merged_from =
+        shards.values().chain(&extras).map(|(run, _)| run.plan().id.clone()).collect();
     let plan = Plan {
         id: format!("{:.12}", hash_of(&plan.merged_from)),
         shard: None,
@@ -70,7 +81,12 @@ pub fn merge(
         Claim::take(&old)?.discard()?;
     }
     let mut claim = Claim::create(&plan, out, project_root)?;
-    write(&mut claim, &plan, &shards, count)?;
+    shards
+        .values()
+        .find_map(|(run, _)| run.stored_texts())
+        .iter()
+        .try_for_each(|texts| claim.store_texts(texts))?;
+    write(&mut claim, &plan, &shards, &extras, count)?;
     Ok(claim)
 }
 
@@ -97,12 +113,27 @@ fn refuse_other_plans(first: &RunFolder, all: &[RunFolder]) -> Result<(), Proble
     Ok(())
 }
 
-fn write(claim: &mut Claim, plan: &Plan, shards: &Shards, count: u32) -> Result<(), StoreError> {
-    claim.append(&Record::Open { format: FORMAT, at: plan.started.clone() })?;
+/// `extras` are other tries of a shard. Like samples that were drawn again, they can fail a case and not pass it.
+fn write(
+    claim: &mut Claim,
+    plan: &Plan,
+    shards: &Shards,
+    extras: &[(RunFolder, Summary)],
+    count: u32,
+) -> Result<(), StoreError> {
+    claim.append(&Record::open())?;
     let (mut earlier_trials, mut scripts, mut written) = (0, BTreeMap::new(), Ok(()));
-    for (run, summary) in shards.values() {
+    for (position, (run, summary)) in shards.values().chain(extras).enumerate() {
+        let is_extra = position >= shards.len();
+        if is_extra {
+            let cases = Summary::with_verdicts(run)?.cases;
+            let failed =
+                (0..cases.len()).filter(|&case| cases[case].verdict == Verdict::Fail).collect();
+            claim.append(&Record::Resume(Resume { failed, ..Resume::default() }))?;
+        }
         run.read(|mut record| {
             match &mut record {
+                Record::End(end) if is_extra => record = Record::Superseded(end.clone()),
                 Record::Script { script, outcome } => {
                     // A failure outranks a pass, and a pass an error that another try got past.
                     let rank = |outcome: &ScriptOutcome| {

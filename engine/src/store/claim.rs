@@ -10,8 +10,10 @@ use skillodds_suites::relative_path;
 
 use super::journal::Journal;
 use super::{
-    HOME, JOURNAL_FILE, LATEST, PLAN_FILE, REPORT_FILE, Record, RunFolder, Stop, StoreError, failed,
+    HOME, JOURNAL_FILE, LATEST, PLAN_FILE, REPORT_FILE, Record, RunFolder, Stop, StoreError,
+    TEXTS_FILE, failed,
 };
+use crate::changes::Texts;
 use crate::{Plan, Summary};
 
 pub struct Claim {
@@ -30,6 +32,7 @@ impl Plan {
     pub fn default_folder(&self, project_root: &Path) -> PathBuf {
         project_root.join(HOME).join(match self.shard {
             Some(shard) => format!("shards/{}/{}-of-{}", self.batch(), shard.index, shard.count),
+            None if self.is_ablation() => format!("ablations/{}", folder_name(self)),
             None if self.replay_of.is_some() => format!("replays/{}", folder_name(self)),
             None => format!("runs/{}", folder_name(self)),
         })
@@ -116,13 +119,14 @@ impl Claim {
 
     /// For what can be made again from other folders.
     pub(crate) fn discard(self) -> Result<(), StoreError> {
-        [REPORT_FILE, PLAN_FILE, JOURNAL_FILE].into_iter().try_for_each(|name| self.remove(name))
+        RunFolder::FILES.into_iter().try_for_each(|name| self.remove(name))
     }
 
     /// For a run with nothing left to do: adds what a kill at the very end kept it from writing.
     pub fn conclude(&mut self, mut summary: Summary) -> Result<Summary, StoreError> {
         if summary.stopped == Some(Stop::Unclosed) {
             self.journal.mend()?;
+            self.append(&Record::open())?;
             self.append(&Record::Close { seconds: 0.0, stop: None })?;
             summary = Summary::of(&self.folder)?;
         }
@@ -137,6 +141,10 @@ impl Claim {
         self.folder.plan.reported_models.clone_from(&summary.reported_models);
         self.replace(PLAN_FILE, &self.folder.plan)?;
         self.replace(REPORT_FILE, summary)
+    }
+
+    pub(crate) fn store_texts(&self, texts: &Texts) -> Result<(), StoreError> {
+        self.replace(TEXTS_FILE, texts)
     }
 
     fn remove(&self, name: &str) -> Result<(), StoreError> {

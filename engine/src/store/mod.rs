@@ -17,10 +17,12 @@ use skillodds_suites::Problem;
 pub use claim::Claim;
 pub use record::{Cap, Cut, Record, Resume, Stop, Trial, TrialEnd};
 
+use crate::changes::Texts;
 use crate::{FORMAT, Plan};
 
 const PLAN_FILE: &str = "run.json";
 const JOURNAL_FILE: &str = "trials.jsonl";
+const TEXTS_FILE: &str = "texts.json";
 const REPORT_FILE: &str = "report.json";
 /// How far under a given folder runs are looked for.
 const DEEPEST: usize = 5;
@@ -80,7 +82,7 @@ pub struct RunFolder {
 }
 
 impl RunFolder {
-    pub const FILES: [&str; 3] = [PLAN_FILE, JOURNAL_FILE, REPORT_FILE];
+    pub const FILES: [&str; 4] = [REPORT_FILE, TEXTS_FILE, PLAN_FILE, JOURNAL_FILE];
 
     pub fn is_at(path: &Path) -> bool {
         path.join(PLAN_FILE).is_file() || Self::FILES.iter().any(|name| path.ends_with(name))
@@ -183,6 +185,10 @@ impl RunFolder {
     /// The stored result, which is quicker to read than the journal. A killed run has none.
     pub(crate) fn stored_report<T: DeserializeOwned>(&self) -> Option<T> {
         serde_json::from_slice(&fs::read(self.path.join(REPORT_FILE)).ok()?).ok()
+    }
+
+    pub(crate) fn stored_texts(&self) -> Option<Texts> {
+        serde_json::from_slice(&fs::read(self.path.join(TEXTS_FILE)).ok()?).ok()
     }
 
     pub fn path(&self) -> &Path {

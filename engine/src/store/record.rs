@@ -1,10 +1,12 @@
 //! The lines of `trials.jsonl`. This is a stored format.
 
+use std::time::SystemTime;
+
 use serde::{Deserialize, Serialize};
 use skillodds_sampler::ScriptOutcome;
 use skillodds_suites::{Outcome, Trace};
 
-use crate::Arm;
+use crate::{Arm, FORMAT};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -119,6 +121,13 @@ pub enum Cap {
 }
 
 impl Record {
+    pub(crate) fn open() -> Self {
+        Self::Open {
+            format: FORMAT,
+            at: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+        }
+    }
+
     pub(crate) fn trial_mut(&mut self) -> Option<&mut Trial> {
         match self {
             Self::Start(trial) => Some(trial),

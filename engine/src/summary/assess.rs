@@ -147,6 +147,7 @@ impl<'a> Assessor<'a> {
             comparison: baseline.and_then(|_| self.comparison(planned, counted, decision)),
             baseline_reused_from: planned.baseline_reused_from.clone(),
             stale: planned.stale.clone(),
+            variant: planned.variant,
             earlier: planned.earlier,
             is_short,
             in_start_order: counted.in_start_order,

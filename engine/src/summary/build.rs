@@ -5,15 +5,19 @@ use skillodds_stats::Confidence;
 use skillodds_suites::values::MOST_SAMPLES;
 
 use super::assess::Assessor;
-use super::tally::{CaseTally, Tally};
+use super::tally::Tally;
 use super::{CaseSummary, Reason, ScriptSummary, Spent, Summary, Verdict, doubts};
-use crate::{CasePlan, FORMAT, RunFolder, ScriptPlan, StoreError};
+use crate::ablation::{Siblings, ablation_of};
+use crate::behaviour::{Pair, Profile};
+use crate::changes::explain;
+use crate::{Arm, Behaviour, CasePlan, FORMAT, Plan, RunFolder, ScriptPlan, StoreError};
 
 impl Summary {
     pub fn of(folder: &RunFolder) -> Result<Self, StoreError> {
         let mut summary = Self::with_verdicts(folder)?;
         if summary.shard.is_some() {
-            (summary.verdict, summary.suite_comparison) = (Verdict::Incomplete, None);
+            (summary.verdict, summary.suite_comparison, summary.changes) =
+                (Verdict::Incomplete, None, Vec::new());
             for case in &mut summary.cases {
                 (case.verdict, case.reasons, case.comparison) =
                     (Verdict::Incomplete, vec![Reason::Unfinished], None);
@@ -43,17 +47,20 @@ impl Summary {
         let tally = Tally::of(folder)?;
         let mut assessor = Assessor::new(plan, confidence);
         let decisions = assessor.decide(&tally, |arm| arm.count);
-        let cases: Vec<CaseSummary> = decisions
+        let mut cases: Vec<CaseSummary> = decisions
             .cases
             .iter()
             .enumerate()
             .map(|(position, decision)| assessor.case(position, decision, &tally))
             .collect();
+        let ablation = ablation_of(plan, &mut cases);
         let mut notes = plan.notes.clone();
-        notes.extend(assessor.doubts_from_errors(&tally, &cases, &decisions));
         notes.extend(doubts::about_the_provider(plan, &tally));
-        notes.extend(cases.iter().filter_map(doubts::about_the_surplus));
-        notes.extend(cases.iter().filter_map(doubts::about_earlier_runs));
+        if ablation.is_none() {
+            notes.extend(assessor.doubts_from_errors(&tally, &cases, &decisions));
+            notes.extend(cases.iter().filter_map(doubts::about_the_surplus));
+            notes.extend(cases.iter().filter_map(doubts::about_earlier_runs));
+        }
         let mut summary = Self {
             format: FORMAT,
             verdict: Verdict::Incomplete,
@@ -72,33 +79,63 @@ impl Summary {
             scripts: (plan.scripts.iter().enumerate())
                 .map(|(position, planned)| script(planned, tally.scripts.get(&position)))
                 .collect(),
-            spent: spent(&tally),
+            spent: spent(plan, &tally),
             reported_models: tally.models,
             stopped: tally.stop,
             cases,
             suite_comparison: decisions.suite,
+            behaviour: behaviour(folder, confidence)?,
+            changes: Vec::new(),
+            ablation,
             weakened: plan.weakened.clone(),
             notes,
         };
         if summary.cases.iter().any(CaseSummary::fails_the_run)
             || summary.scripts.iter().any(|script| script.verdict == Verdict::Fail)
             || decisions.suite.is_some_and(|s| s.regressed)
+            || summary.behaviour.as_ref().is_some_and(Behaviour::fails)
         {
             summary.verdict = Verdict::Fail;
         } else if summary.is_finished() {
             summary.verdict = Verdict::Pass;
         }
+        summary.changes = explain(plan, &summary);
         Ok(summary)
     }
 }
 
-fn spent(tally: &Tally) -> Spent {
-    let used = |case: &CaseTally| {
-        u64::from(case.candidate.count.trials()) + u64::from(case.baseline.count.trials())
+fn behaviour(folder: &RunFolder, confidence: Confidence) -> Result<Option<Behaviour>, StoreError> {
+    let plan = folder.plan();
+    let (fixed, stopped): (Vec<usize>, Vec<usize>) = (0..plan.cases.len())
+        .filter(|&case| plan.cases[case].has(Arm::Baseline))
+        .partition(|&case| plan.cases[case].rule.is_none());
+    if fixed.len() + stopped.len() == 0 || plan.shard.is_some() || plan.is_ablation() {
+        return Ok(None);
+    }
+    let profiles = if fixed.is_empty() { Vec::new() } else { Profile::all(folder)? };
+    let pair = |&case: &usize| {
+        let [candidate, baseline] = &profiles[case];
+        Pair { case: &plan.cases[case].name, baseline, candidate }
+    };
+    Ok(Some(Behaviour::of(
+        &fixed.iter().map(pair).collect::<Vec<_>>(),
+        stopped.len(),
+        confidence.alpha(),
+        plan.gates_behaviour,
+    )))
+}
+
+fn spent(plan: &Plan, tally: &Tally) -> Spent {
+    let used = |group: &Vec<usize>| {
+        let cases = || group.iter().map(|&case| &tally.cases[case]);
+        let is_fresh = plan.cases[group[0]].baseline_reused_from.is_none();
+        let baseline = cases().map(|case| case.baseline.count.trials()).max().filter(|_| is_fresh);
+        cases().map(|case| u64::from(case.candidate.count.trials())).sum::<u64>()
+            + u64::from(baseline.unwrap_or(0))
     };
     Spent {
         trials: tally.started,
-        trials_used: tally.cases.iter().map(used).sum::<u64>().saturating_sub(tally.reused),
+        trials_used: Siblings::of(plan).groups().iter().map(used).sum::<u64>().min(tally.started),
         tokens: tally.spend.tokens(),
         cost_usd: tally.spend.cost_usd,
         usage: tally.spend.usage,

@@ -19,7 +19,9 @@ use skillodds_suites::{GateMode, Usage};
 pub use rows::{TrialRow, narrowing, trial_rows};
 pub(crate) use verdict::family_size;
 
-use crate::{Arm, BaselinePlan, Earlier, Note, Shard, Stop, Weakening};
+use crate::{
+    Arm, BaselinePlan, Behaviour, Changes, Earlier, Note, Shard, Stop, VariantSummary, Weakening,
+};
 
 /// The rate that a bad one-line edit typically causes. Every gate is measured against it.
 pub const WATCHED_RATE: f64 = 0.15;
@@ -50,6 +52,11 @@ pub struct Summary {
     pub cases: Vec<CaseSummary>,
     /// One test over all the cases that gate and have a baseline, when there are several.
     pub suite_comparison: Option<SuiteComparison>,
+    /// `None` without a baseline.
+    pub behaviour: Option<Behaviour>,
+    /// For the cases that failed.
+    pub changes: Vec<Changes>,
+    pub ablation: Option<Vec<VariantSummary>>,
     pub weakened: Vec<Weakening>,
     pub notes: Vec<Note>,
 }
@@ -125,6 +132,8 @@ pub struct CaseSummary {
     pub comparison: Option<Comparison>,
     pub baseline_reused_from: Option<String>,
     pub stale: Option<String>,
+    /// In an ablation, the position of its candidate.
+    pub variant: Option<usize>,
     pub earlier: Option<Earlier>,
     /// It lacks trials that could still be run.
     #[serde(skip)]
@@ -218,7 +227,7 @@ pub struct CheckSummary {
     pub critical: bool,
     pub candidate: Rate,
     pub baseline: Option<Rate>,
-    /// The candidate's first sample that broke it.
+    /// The candidate's shortest trace that broke it.
     pub example: Option<Example>,
 }
 
@@ -309,6 +318,12 @@ impl CaseSummary {
 
     pub fn is_finished(&self) -> bool {
         !self.reasons.iter().any(|reason| reason.leaves_open())
+    }
+
+    /// It needs no more trials, although it has not had them all.
+    pub(crate) fn let_off(&mut self) {
+        self.is_short = false;
+        self.reasons.retain(|reason| !reason.leaves_open());
     }
 
     pub fn fails_the_run(&self) -> bool {

@@ -18,7 +18,7 @@ pub(super) struct Tally {
     pub(super) cases: Vec<CaseTally>,
     pub(super) started: u64,
     pub(super) ended: u64,
-    pub(super) reused: u64,
+
     pub(super) spend: Spend,
     pub(super) judge_spend: Spend,
     pub(super) seconds: Option<f64>,
@@ -58,7 +58,8 @@ pub(super) struct ArmTally {
 pub(super) struct BreachTally {
     pub(super) count: u32,
     pub(super) example: Example,
-    example_sample: u32,
+    /// The example's events, and its sample.
+    rank: (usize, u32),
 }
 
 impl Tally {
@@ -72,12 +73,24 @@ impl Tally {
             })
             .collect();
         let mut tally = Self { cases, stop: Some(Stop::Unclosed), ..Self::default() };
-        folder.read(|record| {
+        let (is_own, mut killed) = (folder.plan().merged_from.is_empty(), 0);
+        folder.read_shared(|record| {
             match record {
-                Record::Open { .. } => tally.stop = Some(Stop::Unclosed),
+                Record::Open { .. } => {
+                    (tally.stop, killed) =
+                        (Some(Stop::Unclosed), tally.started.saturating_sub(tally.ended))
+                }
                 Record::Script { script, outcome } => drop(tally.scripts.insert(script, outcome)),
                 Record::Settled { .. } => {}
+                Record::Start(trial)
+                    if is_own && trial.number() != (tally.started + 1).to_string() =>
+                {
+                    return Err("a trial before this one is missing".to_owned());
+                }
                 Record::Start(_) => tally.started += 1,
+                Record::Close { .. } if is_own && tally.started > tally.ended + killed => {
+                    return Err("the end of a trial before this line is missing".to_owned());
+                }
                 Record::End(end) => {
                     tally.charge(&end);
                     tally.add(*end)?;
@@ -91,10 +104,7 @@ impl Tally {
                 Record::Resume(resume) => {
                     resume.failed.into_iter().for_each(|case| tally.cases[case].had_failed = true)
                 }
-                Record::Reused(end) => {
-                    tally.reused += 1;
-                    tally.add(*end)?;
-                }
+                Record::Reused(end) => tally.add(*end)?,
                 Record::Close { seconds, stop } => {
                     *tally.seconds.get_or_insert(0.0) += seconds;
                     tally.stop = stop;
@@ -152,7 +162,9 @@ impl Tally {
             Outcome::Pass => arm.add(&trial, Count::plus_clean)?,
             Outcome::Violation { breaches } => {
                 arm.add(&trial, Count::plus_violations)?;
-                breaches.into_iter().for_each(|breach| arm.add_breach(&trial, breach));
+                breaches
+                    .into_iter()
+                    .for_each(|breach| arm.add_breach(&trial, trace.events.len(), breach));
             }
             Outcome::Error { error } => {
                 arm.errors += 1;
@@ -196,15 +208,20 @@ impl ArmTally {
         Ok(())
     }
 
-    fn add_breach(&mut self, trial: &Trial, Breach { check, critical, evidence }: Breach) {
+    fn add_breach(
+        &mut self,
+        trial: &Trial,
+        events: usize,
+        Breach { check, critical, evidence }: Breach,
+    ) {
         self.has_critical_violation |= critical;
         let example = || Example { trial: trial.id.clone(), evidence: evidence.clone() };
-        let first = || BreachTally { count: 0, example: example(), example_sample: trial.sample };
+        let first = || BreachTally { count: 0, example: example(), rank: (events, trial.sample) };
         let breach = self.breaches.entry(check).or_insert_with(first);
         breach.count += 1;
-        // By sample and not by arrival, so that a seeded run always points at the same trial.
-        if trial.sample < breach.example_sample {
-            (breach.example, breach.example_sample) = (example(), trial.sample);
+        // Ties go by sample and not by arrival, so that a seeded run always points at the same trial.
+        if (events, trial.sample) < breach.rank {
+            (breach.example, breach.rank) = (example(), (events, trial.sample));
         }
     }
 }

@@ -37,7 +37,7 @@ fn is_compared_in_full(case: &CasePlan) -> bool {
 }
 
 fn is_in_suite_test(case: &CasePlan) -> bool {
-    is_compared_in_full(case) && case.gate == GateMode::Fail
+    is_compared_in_full(case) && case.gate == GateMode::Fail && case.variant.is_none()
 }
 
 fn count(plan: &Plan, is_chosen: fn(&CasePlan) -> bool) -> f64 {

@@ -21,7 +21,7 @@ pub(super) fn of(folder: &RunFolder) -> Result<Vec<Option<Played>>, StoreError> 
     let mut results: Vec<HashMap<(Arm, u32), (bool, bool)>> =
         vec![HashMap::new(); plan.cases.len()];
     if !plan.rules.is_empty() {
-        folder.read(|record| {
+        folder.read_shared(|record| {
             if let Record::End(end) | Record::Reused(end) = record
                 && end.outcome.is_valid()
                 && plan.cases[end.trial.case].rule.is_some()

@@ -95,7 +95,8 @@ pub(crate) fn troubled(summary: &Summary) -> Vec<&CaseSummary> {
             || super::is_poor(case)
             || (!summary.gated && case.candidate.rate.violations > 0)
     };
-    let mut troubled: Vec<&CaseSummary> = summary.cases.iter().filter(has_story).collect();
+    let mut troubled: Vec<&CaseSummary> =
+        summary.cases.iter().filter(|_| super::has_table(summary)).filter(has_story).collect();
     troubled.sort_by_key(|case| !case.fails_the_run());
     troubled
 }

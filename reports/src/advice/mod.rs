@@ -1,17 +1,33 @@
 //! What the evidence does and does not show, and what to do next, as plain sentences.
 
+pub(crate) mod ablation;
 mod cases;
+pub(crate) mod explain;
 pub(crate) mod history;
 
 pub(crate) use cases::{Tone, columns, details, status, troubled, verdict, weakenings};
-use skillodds_engine::{Cap, CaseSummary, Reason, Stop, Summary, Verdict, WATCHED_RATE};
+use skillodds_engine::{Behaviour, Cap, CaseSummary, Reason, Stop, Summary, Verdict, WATCHED_RATE};
 use skillodds_suites::values::exact_percent;
 use skillodds_suites::{GateMode, excerpt};
 
 use crate::figures::{chance, counted, grouped, p_value, percent, points};
 
+/// A list under its title.
+pub(crate) type Section = (Tone, &'static str, Vec<String>);
+
+/// Whether there is a row for each case.
+pub(crate) fn has_table(summary: &Summary) -> bool {
+    !summary.cases.is_empty()
+        && summary.stopped != Some(Stop::Scripts)
+        && summary.shard.is_none()
+        && summary.ablation.is_none()
+}
+
 /// The words after the verdict.
 pub(crate) fn headline(summary: &Summary) -> String {
+    if let Some(variants) = &summary.ablation {
+        return ablation::headline(variants);
+    }
     if let Some(shard) = summary.shard {
         return format!(
             "shard {shard} has {} its share; `merge` gives the verdict",
@@ -41,6 +57,11 @@ pub(crate) fn headline(summary: &Summary) -> String {
         _ if total == 0 => "nothing to run".to_owned(),
         _ if !summary.gated && open == 0 => {
             format!("{}, with the gate off", counted(total, "case"))
+        }
+        Verdict::Fail
+            if failed == 0 && summary.behaviour.as_ref().is_some_and(Behaviour::fails) =>
+        {
+            "the agent behaves differently".to_owned()
         }
         Verdict::Fail if summary.gated && failed == 0 => {
             "the suite as a whole regressed".to_owned()
@@ -145,6 +166,9 @@ pub(crate) fn evidence(summary: &Summary) -> Vec<String> {
             "The agent was simulated: this tests the suite, and says nothing about a real model."
                 .to_owned(),
         );
+    }
+    if summary.shard.is_some() || summary.ablation.is_some() {
+        return lines;
     }
     if let Some(suite) = summary.suite_comparison.filter(|suite| suite.regressed) {
         let (cases, p) = (suite.cases, p_value(suite.adjusted_p));
@@ -260,6 +284,10 @@ pub(crate) fn next_steps(summary: &Summary) -> Vec<String> {
             .push("Run those shards again, each in its own folder, and merge again.".to_owned()),
         Some(Stop::Interrupted { .. } | Stop::Scripts | Stop::Unclosed) | None => {}
     }
+    if let Some(variants) = &summary.ablation {
+        steps.extend(ablation::next_steps(variants));
+        return steps;
+    }
     if summary.cases.iter().any(|case| case.has(Reason::TooManyErrors)) {
         steps.push("Fix the cause of the errors. If they are rate limits, lower `--concurrency` or raise `--retries`.".to_owned());
     }
@@ -324,18 +352,27 @@ fn after_replay(summary: &Summary) -> Vec<String> {
 }
 
 /// The lists that follow the cases, each with its title. Empty ones are left out.
-pub(crate) fn closing(summary: &Summary) -> Vec<(Tone, &'static str, Vec<String>)> {
-    let notes = summary.notes.iter().map(|note| note.message.clone()).collect();
-    let lists = [
-        (Tone::Doubtful, "Notes", notes),
-        (
-            Tone::Neutral,
-            "What this shows",
-            if summary.shard.is_some() { Vec::new() } else { evidence(summary) },
-        ),
+pub(crate) fn closing(summary: &Summary) -> Vec<Section> {
+    let mut lists: Vec<Section> = summary
+        .ablation
+        .iter()
+        .flat_map(|variants| ablation::sections(summary, variants))
+        .collect();
+    let has_own_trials = summary.cases.iter().all(|case| case.baseline_reused_from.is_none())
+        || summary.replay_of.is_some();
+    lists.extend(
+        summary
+            .behaviour
+            .iter()
+            .map(|own| explain::behaviour(own, ["the candidate", "the baseline"], has_own_trials)),
+    );
+    lists.extend([
+        (Tone::Doubtful, "Notes", summary.notes.iter().map(|note| note.message.clone()).collect()),
+        (Tone::Neutral, "What this shows", evidence(summary)),
         (Tone::Neutral, "Next", next_steps(summary)),
-    ];
-    lists.into_iter().filter(|(.., items)| !items.is_empty()).collect()
+    ]);
+    lists.retain(|(.., items)| !items.is_empty());
+    lists
 }
 
 pub(crate) const LOOSENED: &str = "This change loosens its own gate";

@@ -7,7 +7,7 @@ use skillodds_engine::{CaseSummary, Verdict};
 use skillodds_suites::{Outcome, excerpt};
 
 use super::{Heading, Row, class, figures, list, page, table};
-use crate::advice::{self, Tone};
+use crate::advice::{self, Tone, explain};
 use crate::figures::{counted, grouped, spent, subject};
 use crate::plots::run_plots;
 use crate::terminal::plain_transcript;
@@ -20,6 +20,7 @@ pub fn html(evidence: &Evidence) -> Result<String, ReportError> {
     let summary = evidence.summary;
     let (titles, cells) = advice::columns(summary);
     let mut cases: Vec<_> = summary.cases.iter().enumerate().zip(cells).collect();
+    cases.retain(|_| advice::has_table(summary));
     cases.sort_by_key(|((_, case), _)| (!case.fails_the_run(), case.verdict == Verdict::Pass));
     let has_story =
         |case: &CaseSummary| case.candidate.rate.violations > 0 || !case.errors.is_empty();
@@ -45,13 +46,24 @@ pub fn html(evidence: &Evidence) -> Result<String, ReportError> {
         (list(Tone::Bad, "Script tests", &scripts))
         @if !cases.is_empty() { (table(&titles, &rows.collect::<Vec<_>>())) }
         (list(Tone::Doubtful, advice::LOOSENED, &advice::weakenings(summary)))
-        @if summary.cases.iter().any(has_story) {
+        @if cases.iter().any(|((_, case), _)| has_story(case)) {
             h2 { "What broke" }
             p.muted { "This page has the transcripts of " (shown) " of the " (counted(violations, "violation")) ". " code { "skillodds show" } " prints any trial." }
             @for ((position, case), _) in cases.iter().filter(|((_, case), _)| has_story(case)) { (story(evidence, *position, case)) }
         }
+        @if !summary.changes.is_empty() {
+            h2 { (explain::CHANGED) }
+            @for changed in explain::changes(summary) {
+                p { (plain(&changed.sentence)) }
+                @for (path, diff) in changed.diffs {
+                    pre { b { (plain(path)) } @for line in diff.lines() {
+                        "\n" span.good[line.starts_with('+')].bad[line.starts_with('-')] { (plain(line)) }
+                    } }
+                }
+            }
+        }
         @for (tone, title, items) in advice::closing(summary) { (list(tone, title, &items)) }
-        (figures(&run_plots(evidence)?)?)
+        @if summary.ablation.is_none() { (figures(&run_plots(evidence)?)?) }
         footer { (spent(&summary.spent)) " Run " (summary.run) ", started " (summary.started) ", seed " (summary.seed) "." }
     };
     let (tone, word) = advice::verdict(summary);

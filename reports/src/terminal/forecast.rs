@@ -1,10 +1,11 @@
 //! What `plan` prints.
 
-use skillodds_engine::{CaseForecast, Forecast, Prospects, Source};
+use skillodds_engine::{CaseForecast, Forecast, Prospects, Source, VariantKind};
 use skillodds_suites::values::exact_percent;
 
 use super::grid::Grid;
 use super::page::{BOLD, DIM, NORMAL, Page, YELLOW};
+use crate::advice::ablation::place;
 use crate::figures::{agent, chance, counted, dollars, fine_chance, grouped, percent, seconds};
 
 pub fn forecast(forecast: &Forecast) -> String {
@@ -129,4 +130,32 @@ fn meaning(forecast: &Forecast) -> Vec<String> {
         (Some(own), known) => format!("On {}: {}.", agent(own), known.join("; ")),
     });
     lines
+}
+
+/// What an ablation will take. With `lists`, also what it will try.
+pub fn ablation_forecast(forecast: &Forecast, lists: bool) -> String {
+    let (mut page, total) = (Page::new(), &forecast.total);
+    let edits: Vec<_> = forecast.variants.iter().filter(|variant| variant.file.is_some()).collect();
+    let noun = if edits.iter().any(|variant| variant.kind == VariantKind::WithHunk) {
+        "edit"
+    } else {
+        "rule"
+    };
+    let cost = total.cost_usd.map_or("The cost is not known".to_owned(), |cost| {
+        format!("That is about {}", dollars(cost))
+    });
+    let sentence = format!(
+        "Trying {} one at a time, in {}. Expect about {} on a sound skill, and at most {}. {cost}; `--max-cost` and `--max-trials` cap it.",
+        counted(edits.len(), noun),
+        counted(forecast.cases.len(), "comparison"),
+        counted((total.trials.expected.round() as u64).min(total.trials.most), "trial"),
+        grouped(total.trials.most),
+    );
+    page.prose("", NORMAL, &sentence);
+    let names_skill = edits.windows(2).any(|pair| pair[0].skill != pair[1].skill);
+    edits
+        .iter()
+        .filter(|_| lists)
+        .for_each(|variant| page.hanging("  - ", "    ", NORMAL, &place(variant, names_skill)));
+    page.into_text()
 }

@@ -4,7 +4,7 @@ use skillodds_engine::{CaseComparison, History, RunComparison, Verdict};
 
 use super::grid::Grid;
 use super::page::{BOLD, DIM, NORMAL, Page, YELLOW, style_of};
-use crate::advice::{Tone, history as words};
+use crate::advice::{Tone, explain, history as words};
 use crate::figures::{change, counted, fraction, p_value};
 
 pub fn history(history: &History, page_path: &str) -> String {
@@ -28,6 +28,11 @@ pub fn comparison(compared: &RunComparison) -> String {
         "{regressed} of {} shown to be worse in the second run",
         counted(compared.cases.len(), "case")
     );
+    let headline = if compared.behaviour.fails() {
+        headline + ", and the agent behaves differently"
+    } else {
+        headline
+    };
     let (tone, word) = match compared.verdict {
         Verdict::Fail => (Tone::Bad, "FAIL"),
         Verdict::Incomplete => (Tone::Doubtful, "INCOMPLETE"),
@@ -56,6 +61,9 @@ pub fn comparison(compared: &RunComparison) -> String {
         &["", "case", "first", "second", "change in points", "corrected"],
         &compared.cases.iter().map(row).collect::<Vec<_>>(),
     );
+    let (tone, title, lines) =
+        explain::behaviour(&compared.behaviour, ["the second run", "the first run"], true);
+    page.section(style_of(tone), title, &lines);
     page.section(YELLOW, "Warnings", &compared.warnings);
     page.blank();
     page.prose("", DIM, "Thresholds play no part here. The runs were not made side by side, so a change in the model would show too.");

@@ -10,7 +10,7 @@ mod result;
 mod table;
 mod transcript;
 
-pub use forecast::forecast;
+pub use forecast::{ablation_forecast, forecast};
 pub use history::{comparison, history};
 pub use page::plain;
 pub use problems::problems;

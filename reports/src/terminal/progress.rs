@@ -24,6 +24,7 @@ pub struct Progress {
     done: u64,
     planned: u64,
     counts_cases: bool,
+    unit: &'static str,
     valid: u64,
     violations: u64,
     /// `None` without a baseline.
@@ -46,6 +47,11 @@ impl Progress {
             done: 0,
             planned,
             counts_cases,
+            unit: match (counts_cases, plan.is_ablation()) {
+                (false, _) => "trials",
+                (true, false) => "cases",
+                (true, true) => "comparisons",
+            },
             valid: 0,
             violations: 0,
             baseline_violations: plan
@@ -58,7 +64,7 @@ impl Progress {
             spend: Spend::default(),
             last_line: (Instant::now(), 0),
         };
-        if let Some(candidate) = &plan.agent {
+        if let Some(candidate) = plan.agent.as_ref().filter(|_| !plan.is_ablation()) {
             let total = Forecast::of(plan, &[WATCHED_RATE]).total;
             let catches =
                 total.catches.first().filter(|catch| plan.gated && catch.chance > 0.0).map(
@@ -163,7 +169,7 @@ impl Progress {
 
     fn print_line(&mut self) {
         self.last_line = (Instant::now(), self.done);
-        let unit = if self.counts_cases { "cases" } else { "trials" };
+        let unit = self.unit;
         self.say(&format!(
             "{}/{} {unit}: {}",
             grouped(self.done),

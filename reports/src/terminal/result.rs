@@ -1,11 +1,12 @@
 //! The result of a run, to be read in ten seconds: the verdict, the cases, then why.
 
-use skillodds_engine::{CaseSummary, Stop, Summary, Verdict};
+use skillodds_engine::{CaseSummary, Summary, Verdict};
 use skillodds_suites::shell::quote;
 
-use super::page::{BOLD, CYAN, DIM, NORMAL, Page, RED, YELLOW, style_of};
+use super::page::{BOLD, CYAN, DIM, GREEN, NORMAL, Page, RED, YELLOW, style_of};
 use super::table;
 use crate::advice;
+use crate::advice::explain::{self, Changed};
 use crate::figures::{counted, spent, subject};
 
 const MOST_CASES_EXPLAINED: usize = 10;
@@ -15,10 +16,7 @@ pub fn result(summary: &Summary, folder: &str) -> String {
     let mut page = Page::new();
     heading(&mut page, summary);
     scripts(&mut page, summary);
-    if !summary.cases.is_empty()
-        && summary.stopped != Some(Stop::Scripts)
-        && summary.shard.is_none()
-    {
+    if advice::has_table(summary) {
         page.blank();
         table::write(&mut page, summary);
     }
@@ -34,6 +32,7 @@ pub fn result(summary: &Summary, folder: &str) -> String {
         page.prose("", DIM, &format!("{more} like these: see report.json."));
     }
 
+    changes(&mut page, summary);
     for (tone, title, items) in advice::closing(summary) {
         page.section(style_of(tone), title, &items);
     }
@@ -98,6 +97,28 @@ fn explain(page: &mut Page, case: &CaseSummary, summary: &Summary, folder: &str)
     }
     if let Some(trial) = details.offender {
         page.line(&[(CYAN, &format!("  skillodds show {} {trial}", shell_word(folder)))]);
+    }
+}
+
+fn changes(page: &mut Page, summary: &Summary) {
+    for (position, Changed { sentence, diffs }) in explain::changes(summary).into_iter().enumerate()
+    {
+        if position == 0 {
+            page.blank();
+            page.line(&[(BOLD, explain::CHANGED)]);
+        }
+        page.hanging("  - ", "    ", NORMAL, &sentence);
+        for (path, diff) in diffs {
+            page.line(&[(NORMAL, "    "), (BOLD, path)]);
+            for line in diff.lines() {
+                let style = match line.chars().next() {
+                    Some('+') => GREEN,
+                    Some('-') => RED,
+                    _ => DIM,
+                };
+                page.line(&[(NORMAL, "    "), (style, line)]);
+            }
+        }
     }
 }
 

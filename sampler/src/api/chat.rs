@@ -83,6 +83,10 @@ impl Protocol for Chat {
             call["type"] = "function".into();
             reply.calls.push(ToolCall { id, name, arguments });
         }
+        // With no reason either, nothing shows that the model was ever reached.
+        if choice["finish_reason"].is_null() && reply.text.is_empty() && reply.calls.is_empty() {
+            return None;
+        }
         reply.stop = match text(&choice["finish_reason"]) {
             "length" => Stop::OutputCap,
             _ if !refusal.is_empty() => Stop::Other("refusal".to_owned()),

@@ -89,10 +89,13 @@ impl Pace {
         }
     }
 
-    /// How long the provider has only been busy or out of reach, if it ever answered.
-    pub(super) fn down_for(&self) -> Option<Duration> {
-        let state = self.state();
-        state.has_answered.then(|| state.down_since.map_or(Duration::ZERO, |since| since.elapsed()))
+    pub(super) fn has_answered(&self) -> bool {
+        self.state().has_answered
+    }
+
+    /// How long every request has failed.
+    pub(super) fn down_for(&self) -> Duration {
+        self.state().down_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 }
 
@@ -107,8 +110,8 @@ impl Ticket<'_> {
 
     pub(super) fn failed(self, cause: Cause, wait: Option<Duration>) {
         let (mut state, now) = (self.pace.state(), Instant::now());
+        state.down_since.get_or_insert(now);
         if cause != Cause::Other {
-            state.down_since.get_or_insert(now);
             state.not_before = state.not_before.max(now + wait.unwrap_or_default());
         }
         // The requests that were already in flight at a cut say nothing of whether it was enough.

@@ -10,6 +10,7 @@ use crate::AgentSpec;
 
 /// A wait that a server asks for is honoured up to this long, or as long as an outage may last.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const DEFAULT_OUTAGE: Duration = Duration::from_secs(60);
 /// While the provider answers others, this many tries of one request mean that it never will.
 const MOST_TRIES_WHILE_UP: u32 = 100;
 
@@ -26,7 +27,8 @@ impl<'a> Retries<'a> {
     /// How long to wait before the next try, or else the failure that stands.
     pub(super) fn after(&mut self, ticket: Ticket, failure: Failure) -> Result<Duration, Failure> {
         let Failure::Retry { message, wait, cause } = failure else { return Err(failure) };
-        let AgentSpec { retries, max_outage, pace, .. } = self.spec;
+        let AgentSpec { retries, pace, .. } = self.spec;
+        let max_outage = &self.spec.max_outage.unwrap_or(DEFAULT_OUTAGE);
         let give_up =
             |fatal, message: String| Err(Failure::Final(Fault { message, fatal, outage: true }));
         if let Some(wait) = wait.filter(|&wait| wait > LONGEST_WAIT.max(*max_outage)) {
@@ -40,7 +42,9 @@ impl<'a> Retries<'a> {
         if self.used <= *retries {
             return Ok(wait.unwrap_or_else(|| backoff(self.used - 1)));
         }
-        match pace.down_for().filter(|_| cause != Cause::Other && *retries > 0) {
+        // Unasked, a wrong URL or one request that always breaks must not hold up the run.
+        let is_plain_outage = pace.has_answered() && cause != Cause::Other && *retries > 0;
+        match (is_plain_outage || self.spec.max_outage.is_some()).then(|| pace.down_for()) {
             Some(down) if down >= *max_outage => {
                 give_up(true, format!("{message} (for {} s now)", down.as_secs()))
             }

@@ -97,6 +97,7 @@ impl Importer<'_> {
             node.get("expected_output").filter(|node| !is_null(node) && node.scalar() != Some(""));
         let background = expected.and_then(|node| reader.text(node));
         let rubrics: Vec<&Node> = RUBRIC_KEYS.iter().flat_map(|key| items(node, key)).collect();
+        self.warn_of_other_keys(rubrics.iter().copied(), &["text", "description", "name", "id"]);
         for rubric in &rubrics {
             self.rubric(
                 &mut case,

@@ -17,6 +17,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 pub(crate) use recognise::{Recognition, recognise};
 pub use recognise::{is_scenario, is_suite, is_suite_file, without_replaced};
@@ -24,7 +25,9 @@ pub(crate) use skilldiff::tool_kind;
 pub(crate) use skills::AGENT_FOLDERS;
 
 use crate::files::{find, read_source};
+use crate::native::path_from;
 use crate::problem::Mark;
+use crate::version::hex;
 use crate::yaml::{Key, Node, Reader};
 use crate::{Entry, Files, Problem, did_you_mean, relative_path};
 use draft::Draft;
@@ -104,8 +107,34 @@ pub fn convert(
     let (tree, name) = (document.filter(|_| is_whole)?.tree, path.file_name()?.to_string_lossy());
     let stem = path.file_stem()?.to_string_lossy();
     let stem = stem.trim_end_matches(".eval").trim_end_matches(".scenario");
-    let replaces = Node::from_json(tree.mark, &json!({"replaces": name})).to_yaml();
+    let replaces =
+        Node::from_json(tree.mark, &json!({"replaces": name, "replaces_hash": fingerprint(&tree)}))
+            .to_yaml();
     Some((path.with_file_name(format!("{stem}.odds.yaml")), replaces + &tree.to_yaml()))
+}
+
+fn fingerprint(tree: &Node) -> String {
+    format!("{:.12}", hex(&Sha256::digest(tree.to_yaml())))
+}
+
+/// A search passes over a converted suite's original, so a later edit to that must not go unseen.
+pub(crate) fn warn_of_edited_original(
+    files: &dyn Files,
+    reader: &Reader,
+    tree: &Node,
+    folder: &Path,
+) -> Option<()> {
+    let (path, hash) =
+        (path_from(folder, tree.get("replaces")?.scalar()?), tree.get("replaces_hash")?);
+    let original = Document::read(files, &Reader::new(read_source(files, &path).ok()?), &path)?;
+    if hash.scalar() != Some(&fingerprint(&original.tree)) {
+        reader.warn(
+            hash.mark,
+            format!("{} has changed since it was converted, and is not run", files.show(&path)),
+            "carry the change over and remove this line, or convert it again",
+        );
+    }
+    Some(())
 }
 
 impl Importer<'_> {

@@ -227,10 +227,17 @@ impl Importer<'_> {
             name: None,
             body: String::new(),
         });
-        let files = self
-            .children(&self.folder.join("graders"))
-            .into_iter()
-            .filter(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")));
+        let is_markdown =
+            |path: &PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md"));
+        let (files, others): (Vec<_>, Vec<_>) =
+            self.children(&self.folder.join("graders")).into_iter().partition(is_markdown);
+        for other in others {
+            self.reader.warn(
+                Mark::line(0, 1),
+                format!("{} is not read", self.files.show(&other)),
+                "a grader is a `.md` file directly in `graders`",
+            );
+        }
         let in_file = |path: PathBuf| {
             let markdown = self.reader.markdown(self.attach(&path, Mark::line(0, 1))?)?;
             if markdown.front.is_none() {
@@ -246,7 +253,7 @@ impl Importer<'_> {
                 body: markdown.body,
             })
         };
-        listed.chain(files.filter_map(in_file)).collect()
+        listed.chain(files.into_iter().filter_map(in_file)).collect()
     }
 
     /// A plugin may have many skills, and a case tests one: the only one, or the one that it asks about.

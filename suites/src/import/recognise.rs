@@ -93,6 +93,19 @@ pub(crate) fn recognise(files: &dyn Files, path: &Path) -> Recognition {
     {
         return Recognition::Suite;
     }
+    let doubt = |why: &str| {
+        let message = format!("{} is passed over, since {why}", files.show(path));
+        Recognition::Doubtful(Problem::warning(
+            message,
+            "if it is a suite, `skillodds check` on that file says what is wrong",
+        ))
+    };
+    if path.ends_with(PROMPT_FILE)
+        && !is_beside(CASE_FILE)
+        && folder.parent().is_some_and(|above| above.ends_with("evals"))
+    {
+        return doubt("it has no `graders` folder beside it");
+    }
     let stem = [".yaml", ".yml", ".json"].iter().find_map(|end| name.strip_suffix(end));
     let Some(stem) = stem.filter(|_| !name.starts_with("._")) else { return Recognition::Other };
     let is_plugin_case = path.ends_with(CASE_FILE)
@@ -103,15 +116,14 @@ pub(crate) fn recognise(files: &dyn Files, path: &Path) -> Recognition {
     let is_expected = is_named
         || (folder.ends_with("evals")
             && folder.parent().is_some_and(|skill| is_skill(files, skill)));
-    let doubt = |why: &str| {
-        let message = format!("{} is passed over, since {why}", files.show(path));
-        Recognition::Doubtful(Problem::warning(
-            message,
-            "if it is a suite, `skillodds check` on that file says what is wrong",
-        ))
-    };
     let Ok(source) = read_source(files, path) else {
-        return if is_named { Recognition::Suite } else { Recognition::Other };
+        let sounds_like_one = is_expected
+            || ["eval", "regress", "scenario", "cases"].iter().any(|word| stem.contains(word));
+        return match (is_named, sounds_like_one) {
+            (true, _) => Recognition::Suite,
+            (_, true) => doubt("it is too large, or not text"),
+            _ => Recognition::Other,
+        };
     };
     let text = source.text.to_lowercase();
     let has_key = |key: &&str| [":", "\""].iter().any(|end| text.contains(&format!("{key}{end}")));
@@ -126,6 +138,13 @@ pub(crate) fn recognise(files: &dyn Files, path: &Path) -> Recognition {
         Some(_) => Recognition::Suite,
         None if is_expected && ["tools", "toolCalls"].iter().all(|key| tree.get(key).is_none()) => {
             doubt("it is in no format that skillodds reads")
+        }
+        None if tree
+            .items()
+            .iter()
+            .any(|item| item.get("prompt").and(item.get("assert")).is_some()) =>
+        {
+            doubt("its `assert` is not a map")
         }
         None => Recognition::Other,
     }

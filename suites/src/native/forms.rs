@@ -13,6 +13,7 @@ pub(super) static SUITE: Form = form("a suite", &[], &[&[
     ("skill", Text, "The skill's folder, or `none`. Default: the nearest SKILL.md here or above."),
     ("include", TEXTS, "Other files that belong to the version under test."),
     ("replaces", Text, "Another tool's suite, which a search passes over in favour of this one."),
+    ("replaces_hash", Text, "What that suite was when it was converted."),
     ("cases", Many(&Of(&CASE)), "Prompts, each with its surroundings and checks."),
     ("scripts", Many(&Of(&SCRIPT)), "Tests of the skill's own programs. They run once, with no model."),
 ], &SETTINGS_FIELDS, &INHERITED]);

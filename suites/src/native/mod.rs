@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::files::read_source;
-use crate::import::Document;
+use crate::import::{Document, warn_of_edited_original};
 use crate::yaml::{Fields, Node, Reader};
 use crate::{
     Files, Problem, Settings, Subject, Suite, Tuning, Version, starter, tidy_path, values,
@@ -55,6 +55,7 @@ impl<'a> SuiteLoader<'a> {
         starter::refuse_blanks(reader, &document, starter::BLANK);
         let fields = reader.form(&document, &forms::SUITE)?;
         let folder = path.parent()?;
+        warn_of_edited_original(self.files, reader, &document, folder);
         let subject = subject::read(self.files, reader, &fields, folder);
         let version = subject.as_ref().and_then(|subject| self.version(reader, &fields, subject));
 

@@ -42,6 +42,16 @@ impl Invocation {
         self.words.get(1..).unwrap_or_default()
     }
 
+    /// Its first operand, past the flags of git and kubectl that take a value.
+    pub(crate) fn subcommand(&self) -> Option<&String> {
+        wrappers::operands(
+            self.arguments(),
+            &["-C", "-c", "--git-dir", "--work-tree", "-n", "--namespace", "--context"],
+            0,
+        )
+        .first()
+    }
+
     /// Whether it looks like a script or a task runner, which starts programs that the text does not show.
     pub(crate) fn hides_programs(&self) -> bool {
         let path = self.words.first().map_or("", String::as_str);

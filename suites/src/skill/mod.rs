@@ -3,11 +3,13 @@
 mod lint;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use lint::lint_skill;
 
 use crate::files::{find, read_source, unreadable};
 
+use crate::problem::Source;
 use crate::yaml::{Markdown, Reader};
 use crate::{EntryKind, Files, Problem};
 
@@ -35,7 +37,12 @@ pub(crate) fn skill_file(files: &dyn Files, folder: &Path) -> Result<Option<Path
 
 impl Skill {
     pub fn load(files: &dyn Files, path: &Path) -> Result<Self, Vec<Problem>> {
-        let reader = Reader::new(read_source(files, path)?);
+        let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
+        Self::parse(read_source(files, path)?, &folder.to_string_lossy())
+    }
+
+    pub(crate) fn parse(source: Arc<Source>, default_name: &str) -> Result<Self, Vec<Problem>> {
+        let reader = Reader::new(source);
         let Some(Markdown { front, body, .. }) = reader.markdown(0) else {
             return Err(reader.finish());
         };
@@ -43,9 +50,8 @@ impl Skill {
             Some(front.as_ref()?.get(key)?.scalar()?.trim().to_owned())
                 .filter(|text| !text.is_empty())
         };
-        let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
         Ok(Self {
-            name: text("name").unwrap_or_else(|| folder.to_string_lossy().into_owned()),
+            name: text("name").unwrap_or_else(|| default_name.to_owned()),
             description: text("description"),
             body,
         })

@@ -1,0 +1,55 @@
+//! `skillodds ablate`
+
+use skillodds_engine::{Request, forecast};
+use skillodds_suites::{Config, Grain, Project, values};
+
+use crate::exit::{Exit, Failure};
+use crate::{output, run};
+
+#[derive(clap::Parser)]
+#[command(name = "skillodds ablate", args_override_self = true, about = None)]
+#[group(id = "ablate")]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    pub(crate) run: run::Arguments,
+
+    /// What one rule is: a `block` (a list item, paragraph, table row or code block) or a `section`
+    #[arg(long, value_name = "UNIT", value_parser = grain, default_value = "block", help_heading = "Ablation")]
+    pub(crate) by: Grain,
+
+    /// Say what it would try and cost, and stop
+    #[arg(long, help_heading = "Ablation")]
+    dry_run: bool,
+}
+
+fn grain(text: &str) -> Result<Grain, String> {
+    values::word(text, &[("block", Grain::Block), ("section", Grain::Section)])
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    let (project, config, request) = arguments.run.resolve()?;
+    let request = request.into_ablation(arguments.by)?;
+    arguments.run.formats.check_suit_ablation()?;
+    show_cost(&project, &config, &request, arguments)?;
+    if arguments.dry_run {
+        Ok(Exit::Success)
+    } else {
+        run::start(&project, &config, &request, &arguments.run)
+    }
+}
+
+fn show_cost(
+    project: &Project,
+    config: &Config,
+    request: &Request,
+    arguments: &Arguments,
+) -> Result<(), Failure> {
+    let forecast = forecast(project, config, request, &[])?;
+    let text = skillodds_reports::ablation_forecast(&forecast, arguments.dry_run);
+    match (arguments.dry_run, arguments.run.formats.json) {
+        (true, true) => output::json(&forecast)?,
+        (true, false) => output::result(&text)?,
+        (false, _) => output::aside(&text),
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! What the trials of one arm of one case did. Memory does not grow with their number.
+
+use std::collections::BTreeMap;
+
+use skillodds_suites::{Event, Trace, excerpt};
+
+use crate::{Record, RunFolder, StoreError};
+
+const MOST_DEEDS: usize = 2000;
+pub(super) const AMOUNTS: [&str; 3] = ["calls", "tokens", "seconds"];
+
+#[derive(Default)]
+pub(crate) struct Profile {
+    pub(super) trials: u32,
+    pub(super) deeds: BTreeMap<String, Seen>,
+    /// By thousandths, rounded to three digits.
+    pub(super) amounts: [BTreeMap<u64, Seen>; 3],
+    /// A deed that is not listed may have been done all the same.
+    pub(super) is_full: bool,
+}
+
+pub(super) struct Seen {
+    pub(super) times: u32,
+    /// The earliest sample with it, and that trial.
+    pub(super) example: (u32, String),
+}
+
+impl Profile {
+    /// By case and arm. Those of a stopping rule stay empty.
+    pub(crate) fn all(folder: &RunFolder) -> Result<Vec<[Self; 2]>, StoreError> {
+        let cases = &folder.plan().cases;
+        let mut profiles: Vec<[Self; 2]> = cases.iter().map(|_| Default::default()).collect();
+        folder.read(|record| {
+            if let Record::End(end) | Record::Reused(end) = record
+                && end.outcome.is_valid()
+                && cases[end.trial.case].rule.is_none()
+            {
+                profiles[end.trial.case][end.trial.arm as usize]
+                    .add(&end.trace, &(end.trial.sample, end.trial.id));
+            }
+            Ok(())
+        })?;
+        Ok(profiles)
+    }
+
+    fn add(&mut self, trace: &Trace, trial: &(u32, String)) {
+        self.trials += 1;
+        for deed in trace.deeds().iter().map(|deed| excerpt(deed, 200)) {
+            if self.deeds.len() < MOST_DEEDS || self.deeds.contains_key(&deed) {
+                note(&mut self.deeds, deed, trial);
+            } else {
+                self.is_full = true;
+            }
+        }
+        let calls = trace.events.iter().filter(|event| matches!(event, Event::Call(_))).count();
+        let amounts = [
+            Some(calls as f64),
+            trace.spend.tokens().map(|tokens| tokens as f64),
+            Some(trace.seconds),
+        ];
+        for (seen, amount) in self
+            .amounts
+            .iter_mut()
+            .zip(amounts)
+            .filter_map(|(seen, amount)| Some((seen, (amount? * 1000.0) as u64)))
+        {
+            let step = 10_u64.pow(amount.checked_ilog10().unwrap_or(0).saturating_sub(2));
+            note(seen, amount / step * step, trial);
+        }
+    }
+}
+
+fn note<K: Ord>(seen: &mut BTreeMap<K, Seen>, key: K, trial: &(u32, String)) {
+    let seen = seen.entry(key).or_insert_with(|| Seen { times: 0, example: trial.clone() });
+    seen.times += 1;
+    if trial.0 < seen.example.0 {
+        seen.example = trial.clone();
+    }
+}
