@@ -7,6 +7,7 @@ mod compare;
 mod completions;
 mod convert;
 mod dashboard;
+mod demo;
 mod exit;
 mod export;
 mod formats;
@@ -40,6 +41,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// See a bad edit caught, with no key and no files
+    Demo(demo::Arguments),
     /// Run each case many times, and gate on its violation rate
     #[command(after_help = exit::HELP)]
     Run(Box<run::Arguments>),
@@ -86,6 +89,7 @@ fn main() -> ExitCode {
         Command::Resume(arguments) => resume::run(&arguments),
         Command::Merge(arguments) => merge::run(&arguments),
         Command::Ablate(arguments) => ablate::run(&arguments),
+        Command::Demo(arguments) => demo::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Dashboard(arguments) => dashboard::run(&arguments),

@@ -52,6 +52,7 @@ impl ScriptRunner {
             &self.sandbox,
             Gateway::new(&[], &self.test.stand_ins, &[]),
             false,
+            None,
         )
         .await
         {

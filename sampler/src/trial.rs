@@ -135,7 +135,8 @@ impl Sampler {
         let relays = harness.map_or(&[][..], |harness| &harness.relays);
         let gateway = Gateway::new(&self.case.tools, &self.case.surroundings.stand_ins, relays);
         let network = self.case.surroundings.network || harness.is_some_and(Harness::has_login);
-        Workspace::open(self.sandbox()?, gateway, network).await
+        Workspace::open(self.sandbox()?, gateway, network, self.case.surroundings.fixture.as_ref())
+            .await
     }
 
     fn sandbox(&self) -> Result<&Sandbox, Fault> {
@@ -246,8 +247,9 @@ impl Sampler {
             }
             Driver::Harness(harness) => {
                 let gateway = Gateway::new(&[], &[], &harness.relays);
-                let opened =
-                    async { Workspace::open(self.sandbox()?, gateway, harness.has_login()).await };
+                let opened = async {
+                    Workspace::open(self.sandbox()?, gateway, harness.has_login(), None).await
+                };
                 let mut workspace = match opened.await {
                     Ok(workspace) => workspace,
                     Err(fault) => return Some(Ruling::Failed(fault)),

@@ -189,3 +189,43 @@ fn a_missing_image_or_toolchain_is_found_before_spending() {
         .says("there is no `dotnet` in the sandbox (docker)");
     project.run_agent("true", "--sandbox docker --image absent").exits(2).says("No such image");
 }
+
+#[test]
+#[ignore = "needs bubblewrap with overlays"]
+fn a_large_fixture_is_laid_over_and_shows_the_same_changes_as_a_copy() {
+    let project = Project::new(
+        "fixture: ../big\nsetup: rm d0/0; echo set >>d0/1\ncases: {name: c, prompt: p, must: [{file: {path: d5/5, content: old}}, {file: AGENTS.md}], never: {file: d1/*}}",
+    );
+    for number in 0..600 {
+        project.write(
+            &format!(
+                "big/d{}/{}",
+                (number / 20).min(5),
+                if number < 100 { number % 20 } else { number - 100 }
+            ),
+            "old\n",
+        );
+    }
+    project.write("big/AGENTS.md", "").write("big/plain", "old\n");
+    let agent = "test ! -e new || exit 1; echo new >new; echo more >>d0/1; touch d0/2; chmod +x d0/3; rm d0/4; rm -r d1 d2 d3 plain
+        mkdir d2 plain; echo old >d2/7; echo x >plain/x; ln -s /etc d3; mv d4/1 d5/moved; stat -f -c %T .";
+    let changes = |sandbox: &str| {
+        project
+            .run_agent(agent, &format!("--sandbox {sandbox} --samples 2 --no-gate --concurrency 1"))
+            .exits(0);
+        assert_eq!(project.outcomes(), ["pass"; 2]);
+        let sorted = |trial: &serde_json::Value| {
+            trial["trace"]["changes"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(ToString::to_string)
+                .collect::<std::collections::BTreeSet<_>>()
+        };
+        project.last_trials().iter().map(sorted).collect::<Vec<_>>()
+    };
+    let laid = changes("bwrap");
+    assert_eq!(project.answers(), ["overlayfs"; 2]);
+    assert_eq!(laid[1].len(), 68);
+    assert_eq!(laid, changes("none"));
+}

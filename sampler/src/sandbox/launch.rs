@@ -34,7 +34,13 @@ pub(super) struct Folders<'a> {
     pub(super) trial: &'a Path,
     pub(super) bin: &'a Path,
     pub(super) passwd: &'a Path,
+    /// The workspace is this folder, with the trial's changes laid over it.
+    pub(super) lower: Option<&'a Path>,
 }
+
+/// Beside `trial`, where nothing inside can reach them: an overlay's changes, and its scratch space.
+pub(super) const UPPER: &str = "upper";
+pub(super) const WORK: &str = "work";
 
 impl Sandbox {
     /// Where the guest sees the trial's folder, and the folder that leads its PATH.
@@ -130,6 +136,17 @@ impl Sandbox {
             }
         }
         words.paths("--bind", &[folders.trial, Path::new(TRIAL)]);
+        if let Some(lower) = folders.lower {
+            words.paths("--overlay-src", &[lower]);
+            words.paths(
+                "--overlay",
+                &[
+                    &folders.trial.with_file_name(UPPER),
+                    &folders.trial.with_file_name(WORK),
+                    &Path::new(TRIAL).join("workspace"),
+                ],
+            );
+        }
         words.plain("--remount-ro / --chdir / --");
         words.0
     }

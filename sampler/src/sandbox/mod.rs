@@ -17,6 +17,7 @@ pub(crate) use session::{Captured, Piece, Session};
 
 use crate::Agent;
 use crate::secrets::{keep_secret, variable};
+use crate::workspace::Layers;
 
 const DEFAULT_IMAGE: &str = "skillodds";
 
@@ -71,7 +72,6 @@ pub struct SandboxInfo {
 }
 
 /// A sandbox that has been seen to work on this machine.
-#[derive(Clone, Debug)]
 pub struct Sandbox {
     info: SandboxInfo,
     mounts: Vec<PathBuf>,
@@ -83,6 +83,7 @@ pub struct Sandbox {
     /// The agents' programs on this machine, by name.
     programs: Vec<(String, PathBuf)>,
     guest: programs::Guest,
+    pub(crate) layers: Layers,
 }
 
 impl Sandbox {
@@ -147,6 +148,7 @@ impl Sandbox {
                     programs::on_this_machine(&names)
                 },
                 guest: programs::Guest::find(kind)?,
+                layers: Layers::default(),
             };
             match Session::start(&sandbox, Gateway::default(), false).await {
                 Ok(session) => {

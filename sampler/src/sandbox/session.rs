@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -17,7 +18,7 @@ use tokio::sync::mpsc::{Receiver, Sender, channel};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::launch::Folders;
+use super::launch::{Folders, UPPER, WORK};
 use super::pipes::{read_frames, write_frames};
 use super::{Gateway, Sandbox, SandboxKind};
 use crate::guest::STAND_IN_COMMAND;
@@ -43,6 +44,8 @@ pub(crate) struct Session {
     kind: SandboxKind,
     name: String,
     folder: TempDir,
+    /// With an overlay, the trial's folder as the guest has it mounted.
+    mounted: Option<(PathBuf, fs::File)>,
 }
 
 pub(crate) enum Piece {
@@ -66,6 +69,16 @@ impl Session {
         gateway: Gateway,
         network: bool,
     ) -> Result<Self, Fault> {
+        Self::start_over(sandbox, gateway, network, None).await
+    }
+
+    /// With `lower`, the workspace starts as that folder, and nothing is copied.
+    pub(crate) async fn start_over(
+        sandbox: &Sandbox,
+        gateway: Gateway,
+        network: bool,
+        lower: Option<&Path>,
+    ) -> Result<Self, Fault> {
         let kind = sandbox.info.kind;
         let fail = |cause: &dyn std::fmt::Display| {
             Fault::passing(format!("{} did not start: {cause}", kind.name()))
@@ -77,7 +90,7 @@ impl Session {
             .map_err(|error| fail(&error))?;
         let base = folder.path().canonicalize().map_err(|error| fail(&error))?;
         let [trial, bin, passwd] = ["trial", "bin", "passwd"].map(|name| base.join(name));
-        let folders = Folders { trial: &trial, bin: &bin, passwd: &passwd };
+        let folders = Folders { trial: &trial, bin: &bin, passwd: &passwd, lower };
         let (inside, inside_bin) = sandbox.inside(&folders);
         make_folders(sandbox, &folders, &inside).map_err(|error| fail(&error))?;
 
@@ -116,6 +129,7 @@ impl Session {
             kind,
             name,
             folder,
+            mounted: None,
         };
 
         let greeted = match timeout(LONGEST_START, session.inbox.recv()).await {
@@ -128,6 +142,7 @@ impl Session {
                     [inside_bin].into_iter().chain(mounted).chain([path]).collect();
                 session
                     .furnish(sandbox, &folders, port, &path.join(":"))
+                    .and_then(|()| lower.map_or(Ok(()), |_| session.find_mount()))
                     .map_err(|error| error.to_string())
             }
             Ok(Some(_)) => Err("the skillodds in the image is of another version".to_owned()),
@@ -193,7 +208,24 @@ impl Session {
 
     /// The trial's folder on the host. Touch it only after [`Session::sweep`], and follow no link in it.
     pub(crate) fn outside(&self) -> PathBuf {
-        self.folder.path().join("trial")
+        self.mounted
+            .as_ref()
+            .map_or_else(|| self.folder.path().join("trial"), |(path, _)| path.clone())
+    }
+
+    /// With an overlay, the folder that has whatever was written or removed.
+    pub(crate) fn upper(&self) -> Option<PathBuf> {
+        self.mounted.as_ref().map(|_| self.folder.path().join(UPPER))
+    }
+
+    /// An overlay must be written through its mount, which only the guest's own root has.
+    fn find_mount(&mut self) -> io::Result<()> {
+        let bwrap = self.child.id().ok_or(io::ErrorKind::NotFound)?;
+        let guest = fs::read_to_string(format!("/proc/{bwrap}/task/{bwrap}/children"))?;
+        let root = fs::File::open(format!("/proc/{}/root{}", guest.trim(), self.inside))?;
+        // By descriptor, since a process's number can pass to another.
+        self.mounted = Some((format!("/proc/self/fd/{}", root.as_raw_fd()).into(), root));
+        Ok(())
     }
 
     /// A program to run in the workspace.
@@ -307,7 +339,11 @@ impl Session {
             }
             let _ = self.child.kill().await;
         }
-        let _ = tokio::task::spawn_blocking(move || remove(self.folder.path())).await;
+        let _ = tokio::task::spawn_blocking(move || {
+            drop(self.mounted);
+            remove(self.folder.path())
+        })
+        .await;
     }
 }
 
@@ -320,6 +356,11 @@ fn make_folders(sandbox: &Sandbox, folders: &Folders, inside: &str) -> io::Resul
         .iter()
         .try_for_each(|name| fs::create_dir_all(folders.trial.join(name)))?;
     fs::create_dir(folders.bin)?;
+    folders
+        .lower
+        .iter()
+        .flat_map(|_| [UPPER, WORK])
+        .try_for_each(|name| fs::create_dir(folders.trial.with_file_name(name)))?;
     sandbox.programs.iter().try_for_each(|(name, path)| symlink(path, folders.bin.join(name)))?;
     let (user, group) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
     fs::write(folders.passwd, format!("agent:x:{user}:{group}::{inside}/home:/bin/sh\n"))
@@ -327,6 +368,8 @@ fn make_folders(sandbox: &Sandbox, folders: &Folders, inside: &str) -> io::Resul
 
 /// Package caches leave folders that even their owner cannot empty. `chmod -R` follows no link.
 fn remove(folder: &Path) {
+    // An overlay leaves this with no permissions.
+    let _ = fs::remove_dir(folder.join(WORK).join("work"));
     if fs::remove_dir_all(folder).is_err() {
         let _ = std::process::Command::new("chmod").args(["-R", "u+rwx"]).arg(folder).output();
         let _ = fs::remove_dir_all(folder);

@@ -1,6 +1,7 @@
 //! One trial's own files, in its own sandbox, from the fixture to the last look at them.
 
 mod install;
+mod layers;
 mod probes;
 mod snapshot;
 pub(crate) mod tools;
@@ -12,6 +13,8 @@ use std::time::Duration;
 use skillodds_suites::{Case, Fault, Fixture, Probe, Ruling, Trace, Version, excerpt};
 
 pub(crate) use install::{Places, STANDARD_PLACES};
+use layers::Layer;
+pub(crate) use layers::Layers;
 use snapshot::Snapshot;
 
 use crate::sandbox::{Captured, Gateway, Sandbox, Session};
@@ -23,20 +26,34 @@ pub(crate) struct Workspace {
     pub(crate) session: Session,
     /// The files that we put there, which are no part of the fixture.
     installed: Arc<Vec<String>>,
+    /// The fixture, if it is not to be copied.
+    layer: Option<Arc<Layer>>,
     at_start: Arc<Snapshot>,
     at_last_turn: Arc<Snapshot>,
 }
 
 impl Workspace {
-    /// An empty one. It must be closed.
+    /// It must be closed. `fixture` is the one that it will be prepared with.
     pub(crate) async fn open(
         sandbox: &Sandbox,
         gateway: Gateway,
         network: bool,
+        fixture: Option<&Arc<Fixture>>,
     ) -> Result<Self, Fault> {
-        let session = Session::start(sandbox, gateway, network).await?;
+        let layer = match fixture {
+            Some(fixture) => Layer::of(sandbox, fixture).await,
+            None => None,
+        };
+        let session = Session::start_over(
+            sandbox,
+            gateway,
+            network,
+            layer.as_ref().map(|layer| layer.path()).as_deref(),
+        )
+        .await?;
         Ok(Self {
             session,
+            layer,
             installed: Arc::default(),
             at_start: Arc::default(),
             at_last_turn: Arc::default(),
@@ -54,7 +71,11 @@ impl Workspace {
         version: &Arc<Version>,
         places: Places,
     ) -> Result<(), Fault> {
-        self.copy(case.surroundings.fixture.as_ref(), String::new()).await?;
+        self.copy(
+            case.surroundings.fixture.as_ref().filter(|_| self.layer.is_none()),
+            String::new(),
+        )
+        .await?;
         if let Some(setup) = &case.surroundings.setup {
             let ran =
                 self.session.capture(self.session.strict_shell(setup), LONGEST_COMMAND).await?;
@@ -106,9 +127,13 @@ impl Workspace {
     }
 
     async fn snapshot(&self) -> Result<Arc<Snapshot>, Fault> {
-        self.on_files("read the workspace", |trial| Snapshot::take(trial.join("workspace")))
-            .await
-            .map(Arc::new)
+        let overlay =
+            self.layer.as_ref().map(|layer| layer.snapshot.clone()).zip(self.session.upper());
+        self.on_files("read the workspace", |trial| {
+            Snapshot::take(trial.join("workspace"), overlay)
+        })
+        .await
+        .map(Arc::new)
     }
 
     /// Runs work on the trial's folder off the async threads. Nothing may be running inside.

@@ -1,11 +1,13 @@
 //! The state of a workspace's files at one moment. Links are recorded, and never followed.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, Metadata};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsString;
+use std::fs::{self, DirEntry, Metadata};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 use skillodds_suites::ChangeKind;
@@ -16,7 +18,10 @@ const MOST_BYTES_READ: u64 = 4 << 30;
 
 #[derive(Default)]
 pub(super) struct Snapshot {
-    files: BTreeMap<String, State>,
+    /// What holds for any path that `files` does not name.
+    lower: Option<Arc<Snapshot>>,
+    /// `None` for a file of `lower` that is gone.
+    files: BTreeMap<String, Option<State>>,
 }
 
 struct State {
@@ -27,15 +32,37 @@ struct State {
 }
 
 impl Snapshot {
-    pub(super) fn take(root: PathBuf) -> io::Result<Self> {
+    /// With an overlay's lower layer and upper folder, only what is in the upper is looked at.
+    pub(super) fn take(root: PathBuf, overlay: Option<(Arc<Self>, PathBuf)>) -> io::Result<Self> {
+        let (lower, upper) = overlay.unzip();
         let mut files = BTreeMap::new();
         let mut bytes_read = 0;
         let is_there = root.symlink_metadata().is_ok_and(|root| root.is_dir());
+        let top = root.clone();
         let mut folders: Vec<(PathBuf, String)> =
             is_there.then(|| (root, String::new())).into_iter().collect();
         while let Some((folder, prefix)) = folders.pop() {
-            for entry in folder.read_dir()? {
-                let entry = entry?;
+            let entries = folder.read_dir()?.collect::<io::Result<Vec<_>>>()?;
+            files.extend(
+                lower
+                    .iter()
+                    .flat_map(|lower| lower.gone_from(&prefix, &entries))
+                    .map(|path| (path, None)),
+            );
+            let written: Option<HashSet<OsString>> = upper
+                .as_ref()
+                .map(|upper| {
+                    let same_folder =
+                        upper.join(folder.strip_prefix(&top).map_err(io::Error::other)?);
+                    same_folder
+                        .read_dir()?
+                        .map(|entry| Ok(entry?.file_name()))
+                        .collect::<io::Result<_>>()
+                })
+                .transpose()?;
+            for entry in entries.iter().filter(|entry| {
+                written.as_ref().is_none_or(|names| names.contains(&entry.file_name()))
+            }) {
                 let (name, metadata) =
                     (format!("{prefix}{}", entry.file_name().display()), entry.metadata()?);
                 if entry.file_name() == ".git" {
@@ -50,18 +77,51 @@ impl Snapshot {
                         "it is over the limit of {MOST_FILES} files or 4 GiB"
                     )));
                 }
-                files.insert(name, State::of(entry.path(), &metadata));
+                files.insert(name, Some(State::of(entry.path(), &metadata)));
             }
         }
-        Ok(Self { files })
+        Ok(Self { lower, files })
+    }
+
+    /// Its files under `prefix` whose way down is no longer among the entries of that folder.
+    fn gone_from(&self, prefix: &str, entries: &[DirEntry]) -> Vec<String> {
+        let name = |entry: &DirEntry| {
+            format!(
+                "{}{}",
+                entry.file_name().display(),
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" }
+            )
+        };
+        let present: HashSet<String> = entries.iter().map(name).collect();
+        let under = self
+            .files
+            .range(prefix.to_owned()..)
+            .map_while(|(path, _)| Some((path, path.strip_prefix(prefix)?)));
+        under
+            .filter(|(_, rest)| {
+                !rest.split_inclusive('/').next().is_some_and(|first| present.contains(first))
+            })
+            .map(|(path, _)| path.clone())
+            .collect()
+    }
+
+    fn get(&self, path: &str) -> Option<&State> {
+        self.files.get(path).map_or_else(|| self.lower.as_ref()?.get(path), Option::as_ref)
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
-        self.files.keys().map(String::as_str)
+        let untouched = self
+            .lower
+            .iter()
+            .flat_map(|lower| lower.files.keys())
+            .filter(|path| !self.files.contains_key(*path));
+        untouched
+            .chain(self.files.iter().filter_map(|(path, state)| state.as_ref().and(Some(path))))
+            .map(String::as_str)
     }
 
     pub(super) fn change_of(&self, path: &str, before: &Self) -> Option<ChangeKind> {
-        match (before.files.get(path), self.files.get(path)) {
+        match (before.get(path), self.get(path)) {
             (None, Some(_)) => Some(ChangeKind::Added),
             (Some(_), None) => Some(ChangeKind::Deleted),
             (old, new) => old
@@ -75,13 +135,17 @@ impl Snapshot {
         &'a self,
         before: &'a Self,
     ) -> impl Iterator<Item = (&'a str, ChangeKind)> {
-        let deleted = before.paths().filter(|path| !self.files.contains_key(*path));
-        self.paths().chain(deleted).filter_map(|path| Some((path, self.change_of(path, before)?)))
+        // Both have the same lower layer, so a path that neither names has not changed.
+        let only_before = before.files.keys().filter(|path| !self.files.contains_key(*path));
+        self.files
+            .keys()
+            .chain(only_before)
+            .filter_map(|path| Some((path.as_str(), self.change_of(path, before)?)))
     }
 
     /// Reads the file again, so nothing may have run since the snapshot was taken.
     pub(super) fn text(&self, path: &str) -> Result<String, String> {
-        let Some(state) = self.files.get(path) else { return Ok(String::new()) };
+        let Some(state) = self.get(path) else { return Ok(String::new()) };
         let bytes = state
             .lines
             .as_ref()
@@ -96,7 +160,7 @@ impl Snapshot {
     pub(super) fn added_text(&self, path: &str, before: &Self) -> Result<String, String> {
         let mut old: HashMap<u64, usize> = HashMap::new();
         for &line in
-            before.files.get(path).and_then(|state| state.lines.as_ref().ok()).into_iter().flatten()
+            before.get(path).and_then(|state| state.lines.as_ref().ok()).into_iter().flatten()
         {
             *old.entry(line).or_default() += 1;
         }
