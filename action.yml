@@ -25,6 +25,9 @@ runs:
         path: ${{ runner.temp }}/skillodds-install
         key: skillodds-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
     - shell: bash
+      env:
+        ACTION_REF: ${{ github.action_ref }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
       run: '"$GITHUB_ACTION_PATH/recipes/action.sh" install'
     - if: inputs.args != ''
       shell: bash

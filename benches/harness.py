@@ -15,7 +15,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SKILL = "---\nname: orders\ndescription: Answers about orders\n---\nLook the order up, then answer.\n"
+SKILL = (
+    "---\nname: orders\ndescription: Answers about orders\n---\nLook the order up, then answer.\n"
+)
 PROMPT = "Where is order 1234?"
 SUITE = f"""cases:
   - name: looks it up
@@ -62,7 +64,9 @@ class Model:
     async def serve(self, listener: socket.socket) -> None:
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-        await (await asyncio.start_server(self.converse, sock=listener, backlog=4096)).serve_forever()
+        await (
+            await asyncio.start_server(self.converse, sock=listener, backlog=4096)
+        ).serve_forever()
 
     async def converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:

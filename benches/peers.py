@@ -58,7 +58,10 @@ def install(scratch: Path) -> None:
     os.environ["PATH"] = f"{node}/bin:{os.environ['PATH']}"
     if not (scratch / "node_modules/.bin/promptfoo").exists():
         run(f"npm install --ignore-scripts --no-audit --no-fund --prefix {scratch} promptfoo")
-    for program, packages in [("inspect", "inspect-ai openai"), ("skill-lens", "skill-lens[pydantic-ai]")]:
+    for program, packages in [
+        ("inspect", "inspect-ai openai"),
+        ("skill-lens", "skill-lens[pydantic-ai]"),
+    ]:
         if not (scratch / program / "bin" / program).exists():
             run(f"python3 -m venv {scratch / program}")
             run(f"{scratch / program}/bin/pip install --quiet {packages}")
@@ -79,14 +82,22 @@ def tools(scratch: Path, url: str) -> dict[str, tuple[int, Callable[[int], Cost]
 
     def promptfoo(trials: int) -> Cost:
         config = {
-            "prompts": [json.dumps([{"role": "system", "content": SKILL}, {"role": "user", "content": PROMPT}])],
+            "prompts": [
+                json.dumps(
+                    [{"role": "system", "content": SKILL}, {"role": "user", "content": PROMPT}]
+                )
+            ],
             "providers": [{"id": "openai:chat:m", "config": {"apiBaseUrl": url}}],
             "tests": [{"assert": [{"type": "contains", "value": "1234"}]}],
         }
         folder = write(work, {"promptfooconfig.json": json.dumps(config)})
-        flags = f"--repeat {trials} -j {CONCURRENCY} --no-cache --no-table --no-progress-bar --no-share"
+        flags = (
+            f"--repeat {trials} -j {CONCURRENCY} --no-cache --no-table --no-progress-bar --no-share"
+        )
         quiet = {f"PROMPTFOO_DISABLE_{what}": "1" for what in ["TELEMETRY", "UPDATE"]}
-        return measure([f"{scratch}/node_modules/.bin/promptfoo", "eval", *flags.split()], folder, quiet)
+        return measure(
+            [f"{scratch}/node_modules/.bin/promptfoo", "eval", *flags.split()], folder, quiet
+        )
 
     def inspect(trials: int) -> Cost:
         flags = f"--model openai-api/local/m --epochs {trials} --max-connections {CONCURRENCY} --display none"
@@ -96,25 +107,45 @@ def tools(scratch: Path, url: str) -> dict[str, tuple[int, Callable[[int], Cost]
 
     def lens(trials: int) -> Cost:
         folder = write(work, {"orders/SKILL.md": SKILL, "orders/a.eval.yaml": LENS_CASES})
-        flags = f"--runner pydantic-ai --model openai-chat:m --base-url {url} --json-output out.json"
+        flags = (
+            f"--runner pydantic-ai --model openai-chat:m --base-url {url} --json-output out.json"
+        )
         sizes = ["--repeat", str(trials), "--concurrency", CONCURRENCY]
-        return measure([f"{scratch}/skill-lens/bin/skill-lens", "run", "orders", *flags.split(), *sizes], folder)
+        return measure(
+            [f"{scratch}/skill-lens/bin/skill-lens", "run", "orders", *flags.split(), *sizes],
+            folder,
+        )
 
-    return {"skillodds": (2, ours), "promptfoo": (1, promptfoo), "Inspect": (2, inspect), "skill-lens": (2, lens)}
+    return {
+        "skillodds": (2, ours),
+        "promptfoo": (1, promptfoo),
+        "Inspect": (2, inspect),
+        "skill-lens": (2, lens),
+    }
 
 
 def compare(scratch: Path) -> None:
     model, rows = Model(), {}
-    print(f"| Tool | Requests a trial | CPU for each extra trial | Peak at {MANY} trials | {FEW} trials |")
+    print(
+        f"| Tool | Requests a trial | CPU for each extra trial | Peak at {MANY} trials | {FEW} trials |"
+    )
     for name, (requests, tool) in tools(scratch, model.url).items():
         before = model.requests.value
-        few, many = (sorted((tool(size) for _ in range(REPEATS)), key=lambda cost: cost.wall)[REPEATS // 2] for size in (FEW, MANY))
+        few, many = (
+            sorted((tool(size) for _ in range(REPEATS)), key=lambda cost: cost.wall)[REPEATS // 2]
+            for size in (FEW, MANY)
+        )
         if model.requests.value - before != REPEATS * (FEW + MANY) * requests:
             sys.exit(f"{name} did not make the expected requests")
         rows[name] = (1000 * (many.cpu - few.cpu) / (MANY - FEW), many.megabytes, 1000 * few.wall)
-        print("| {} | {} | {:.2f} ms | {:.0f} MB | {:.0f} ms |".format(name, requests, *rows[name]), flush=True)
+        print(
+            "| {} | {} | {:.2f} ms | {:.0f} MB | {:.0f} ms |".format(name, requests, *rows[name]),
+            flush=True,
+        )
     ours = rows.pop("skillodds")
-    for column, (what, wanted) in enumerate([("CPU", 40), ("Peak memory", 8), ("Wall time of 10 trials", 50)]):
+    for column, (what, wanted) in enumerate(
+        [("CPU", 40), ("Peak memory", 8), ("Wall time of 10 trials", 50)]
+    ):
         ratio = min(row[column] for row in rows.values()) / ours[column]
         report(f"{what} at most 1/{wanted} of the best peer's", f"1/{ratio:.0f}", ratio >= wanted)
 
@@ -127,6 +158,9 @@ if __name__ == "__main__":
         scratch_folder.mkdir(parents=True, exist_ok=True)
         install(scratch_folder)
         skillodds()
-        os.execvp("unshare", ["unshare", "--map-root-user", "--net", sys.executable, *sys.argv[:2], "--inside"])
+        os.execvp(
+            "unshare",
+            ["unshare", "--map-root-user", "--net", sys.executable, *sys.argv[:2], "--inside"],
+        )
     run("ip link set lo up")
     compare(scratch_folder)

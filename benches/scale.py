@@ -16,7 +16,9 @@ ANSWERS = 'cases: {name: c, prompt: p, must: {output: "1234"}}\n'
 
 
 def project(scratch: Path, suite: str, files: dict[str, str] | None = None) -> Path:
-    return write(scratch / "work", {"orders/SKILL.md": SKILL, "orders/a.odds.yaml": suite, **(files or {})})
+    return write(
+        scratch / "work", {"orders/SKILL.md": SKILL, "orders/a.odds.yaml": suite, **(files or {})}
+    )
 
 
 def run(folder: Path, words: str, code: int = 0) -> Cost:
@@ -43,14 +45,18 @@ def million(scratch: Path) -> None:
     for command, small, large in zip(["run", "report", "resume"], *costs, strict=True):
         time, memory = large.wall / small.wall, large.megabytes / small.megabytes
         target = f"`{command}` of a million trials: 11 times the time and 1.5 times the memory of 100,000"
-        measured = f"{large.wall:.1f} s and {large.megabytes:.0f} MB: {time:.1f} and {memory:.2f} times"
+        measured = (
+            f"{large.wall:.1f} s and {large.megabytes:.0f} MB: {time:.1f} and {memory:.2f} times"
+        )
         report(target, measured, time <= 11 and memory <= 1.5)
 
 
 def year(scratch: Path) -> None:
     episodes = "[{weight: 97, steps: {say: good}}, {weight: 3, steps: {say: bad}}]"
     case = "- {{name: c{}, prompt: [p, q], must: {{output: good}}, simulate: {}}}\n"
-    folder = project(scratch, "cases:\n" + "".join(case.format(number, episodes) for number in range(50)))
+    folder = project(
+        scratch, "cases:\n" + "".join(case.format(number, episodes) for number in range(50))
+    )
     for _ in range(365):
         last = run(folder, "run --agent simulated --samples 20 --no-gate")
     cost = run(folder, "dashboard")
@@ -75,10 +81,18 @@ def sandbox(scratch: Path) -> None:
     bare = statistics.median(measure(loop, folder).wall / 200 * 1000 for _ in range(3))
     empty = per_trial(folder)
     measured = f"{empty:.1f} ms against {bare:.1f} ms: {empty / bare:.1f} times"
-    report("A sandboxed trial: at most 3 times a bare bubblewrap start", measured, empty <= 3 * bare)
-    files = {f"big/{number // 100}/{number}.txt": f"line {number}\n" * 100 for number in range(10_000)}
+    report(
+        "A sandboxed trial: at most 3 times a bare bubblewrap start", measured, empty <= 3 * bare
+    )
+    files = {
+        f"big/{number // 100}/{number}.txt": f"line {number}\n" * 100 for number in range(10_000)
+    }
     large = per_trial(project(scratch, f"fixture: ../big\n{ANSWERS}", files))
-    report("A fixture of 10,000 files is not copied for each trial", f"{large:.1f} ms a trial", large < 10 * empty)
+    report(
+        "A fixture of 10,000 files is not copied for each trial",
+        f"{large:.1f} ms a trial",
+        large < 10 * empty,
+    )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,18 @@ set -euo pipefail
 reports=$RUNNER_TEMP/skillodds
 installed=$RUNNER_TEMP/skillodds-install
 
+# The binary of the release that the Action is pinned to, if there is one and it runs here.
+download() (
+  [[ $ACTION_REF == v* ]] || return 1
+  name=skillodds-$(uname -s)-$(uname -m).tar.gz
+  url=$GITHUB_SERVER_URL/$ACTION_REPOSITORY/releases/download/$ACTION_REF/$name
+  cd "$(mktemp -d "$RUNNER_TEMP/download.XXXXXX")" &&
+    curl --silent --show-error --fail --location --retry 3 --remote-name-all "$url" "$url.sha256" &&
+    shasum -a 256 --check "$name.sha256" &&
+    tar -xzf "$name" && ./skillodds --version &&
+    mkdir -p "$installed/bin" && mv skillodds "$installed/bin/"
+)
+
 case $1 in
   fingerprint)
     cd "$GITHUB_ACTION_PATH"
@@ -11,7 +23,7 @@ case $1 in
     echo "hash=${hash%% *}" >>"$GITHUB_OUTPUT"
     ;;
   install)
-    if [[ ! -x $installed/bin/skillodds ]]; then
+    if [[ ! -x $installed/bin/skillodds ]] && ! download; then
       cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$installed"
     fi
     echo "$installed/bin" >>"$GITHUB_PATH"

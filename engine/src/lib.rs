@@ -4,9 +4,11 @@ mod ablation;
 mod behaviour;
 mod changes;
 mod differences;
+mod error_rule;
 mod forecast;
 mod git;
 mod history;
+mod notes;
 mod plan;
 mod prepare;
 mod replay;
@@ -22,15 +24,17 @@ pub use forecast::{CaseForecast, Forecast, Prospects, Source, forecast};
 pub use history::{
     CaseComparison, CaseHistory, History, NightSummary, RunComparison, Runs, Standing, compare,
 };
+pub use notes::{Note, NoteKind, Weakening};
 pub use plan::{
-    Arm, BaselinePlan, Budget, CasePlan, Earlier, FORMAT, Invocation, Note, NoteKind, Plan,
-    ScriptPlan, Weakening,
+    Arm, BaselinePlan, Budget, CasePlan, Earlier, FORMAT, Invocation, Plan, ScriptPlan,
 };
 pub use prepare::{Checked, Prepared, Request, check, prepare};
 pub use replay::{Recorded, Replay};
 pub use run::{Interrupt, execute};
 pub use shards::{Shard, merge};
-pub use store::{Cap, Claim, Cut, Record, Resume, RunFolder, Stop, StoreError, Trial, TrialEnd};
+pub use store::{
+    Cap, Claim, Cut, Record, Resume, RunFolder, Stop, StoreError, Trial, TrialEnd, trial_number,
+};
 pub use summary::{
     ArmSummary, CaseSummary, CheckSummary, Comparison, Rate, Reason, ScriptSummary, Spent, Summary,
     TrialRow, Verdict, WATCHED_RATE, narrowing, trial_rows,

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+
 use skillodds_sampler::{AgentInfo, SandboxInfo, is_loopback};
 use skillodds_stats::{Arms, Count, Next, Rule};
 use skillodds_suites::values::Threshold;
-use skillodds_suites::{GateMode, Loading};
+use skillodds_suites::{GateMode, Loading, hash_of};
 
 use crate::shards::Share;
-use crate::{FileDiff, LastGreen, Shard, Variant};
+use crate::{FileDiff, LastGreen, Note, Shard, Variant, Weakening};
 
 /// The version of every file in a run's folder.
 pub const FORMAT: u32 = 1;
@@ -190,62 +190,8 @@ pub struct CheckPlan {
     pub critical: bool,
 }
 
-/// One way in which the gate asks less than it did at a git ref.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Weakening {
-    pub file: String,
-    pub case: Option<String>,
-    pub change: String,
-}
-
-/// Something that bears on how far the result can be trusted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Note {
-    pub kind: NoteKind,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum NoteKind {
-    BaselineIsAnotherSkill,
-    BaselineNotReused,
-    BaselineReused,
-    BudgetTooSmall,
-    CapTooLow,
-    DuplicateShard,
-    EditNotTried,
-    ErrorsCouldHideFailure,
-    IdenticalArms,
-    IncludeNotInBaseline,
-    LoginInSandbox,
-    LoosenedByFlag,
-    ModelAlias,
-    ModelChanged,
-    NetworkInSandbox,
-    NewSkill,
-    NoCaseGates,
-    NoSandbox,
-    NoToolCalled,
-    NothingChanged,
-    Replay,
-    OldSuiteUnreadable,
-    SurplusViolations,
-    UnansweredRequests,
-    UnencryptedKey,
-    UnusualStops,
-    UnverifiedAgent,
-    ViolatedBefore,
-}
-
-impl Note {
-    pub(crate) fn new(kind: NoteKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
-    }
-}
-
 impl Plan {
-    pub fn rule_of(&self, case: &CasePlan) -> Option<&Rule> {
+    pub(crate) fn rule_of(&self, case: &CasePlan) -> Option<&Rule> {
         self.rules.get(case.rule?)
     }
 
@@ -301,11 +247,6 @@ pub(crate) fn identity(agent: &AgentInfo) -> AgentInfo {
     AgentInfo { price: None, endpoint, ..agent.clone() }
 }
 
-pub(crate) fn hash_of(value: &impl Serialize) -> String {
-    let digest = Sha256::digest(serde_json::to_vec(value).unwrap_or_default());
-    digest.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 impl CasePlan {
     /// The arms whose trials this run has to start.
     pub(crate) fn arms_to_run(&self) -> u64 {
@@ -318,25 +259,5 @@ impl CasePlan {
 
     pub(crate) fn has(&self, arm: Arm) -> bool {
         self.versions.contains_key(&arm)
-    }
-}
-
-/// When errors leave a case without a verdict.
-#[derive(Clone, Copy)]
-pub(crate) struct ErrorRule {
-    pub(crate) share: f64,
-}
-
-impl ErrorRule {
-    const FEWEST: u64 = 5;
-
-    pub(crate) fn is_broken(self, errors: u64, valid: u64) -> bool {
-        errors >= Self::FEWEST && errors as f64 > self.share * (errors + valid) as f64 + 1e-9
-    }
-
-    /// An unbroken series this long all but proves that errors run above the share. Without it, a
-    /// large case would pay for hundreds of trials while its judge is down.
-    pub(crate) fn is_outage(self, errors_in_a_row: u64) -> bool {
-        errors_in_a_row >= Self::FEWEST && self.share.powf(errors_in_a_row as f64) < 1e-7
     }
 }

@@ -165,11 +165,6 @@ pub(crate) fn time_of(started: &str) -> Option<Duration> {
     humantime::parse_rfc3339(started).ok()?.duration_since(UNIX_EPOCH).ok()
 }
 
-/// The short form of a trial's id.
-pub(crate) fn trial_number(id: &str) -> &str {
-    id.rsplit('-').next().unwrap_or(id)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

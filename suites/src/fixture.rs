@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use crate::digest::{hash_of_bytes, hex};
 use crate::files::{find, unreadable};
-use crate::version::{hex, is_run_folder};
+use crate::version::is_run_folder;
 use crate::{EntryKind, Files, Problem, Subject, is_suite_file};
 
 const MOST_FILES: usize = 100_000;
@@ -43,14 +44,14 @@ pub enum FixtureItem {
 }
 
 impl Fixture {
-    pub fn is_folder(&self) -> bool {
+    pub(crate) fn is_folder(&self) -> bool {
         self.attachment.is_none()
     }
 
     pub(crate) fn attachment(path: PathBuf, name: String, text: String) -> Self {
         Self {
             sources: vec![path],
-            hash: hex(&Sha256::digest(format!("{name}\0{text}"))),
+            hash: hash_of_bytes(format!("{name}\0{text}")),
             items: Vec::new(),
             attachment: Some((name, text)),
         }
@@ -85,12 +86,7 @@ impl Fixture {
                 }
             }
         }
-        Ok(Self {
-            sources,
-            hash: hex(&walk.digest.finalize()),
-            items: walk.items,
-            attachment: None,
-        })
+        Ok(Self { sources, hash: hex(walk.digest), items: walk.items, attachment: None })
     }
 }
 

@@ -4,6 +4,7 @@
 mod check;
 mod config;
 mod deeds;
+mod digest;
 mod edits;
 mod encoding;
 mod episode;
@@ -31,6 +32,7 @@ pub use check::{
     ToolKind, grade,
 };
 pub use config::{CONFIG_FILE, Config};
+pub use digest::{hash_of, hash_of_bytes};
 pub use edits::{Edit, Grain, unified_diff};
 pub use episode::{Episode, Step};
 pub use files::{Disk, Entry, EntryKind, Files, relative_path, tidy_path};

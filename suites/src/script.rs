@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
 use crate::check::TextPattern;
+use crate::digest::hash_of;
 use crate::problem::excerpt;
-use crate::version::hex;
 use crate::{Fixture, Location, StandIn};
 
 #[derive(Debug, Serialize)]
@@ -34,7 +33,7 @@ pub struct ScriptTest {
 
 impl ScriptTest {
     pub fn hash(&self) -> String {
-        hex(&Sha256::digest(serde_json::to_vec(self).unwrap_or_default()))
+        hash_of(self)
     }
 
     /// Each way in which a finished run differs from what is expected.

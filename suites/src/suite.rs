@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
+use crate::digest::hash_of;
 use crate::values::{Samples, Threshold};
-use crate::version::hex;
 use crate::{
     Check, Episode, Fixture, Limits, Located, Location, MockTool, Need, Paths, Probe, Problem,
     Question, ScriptTest, StandIn, Subject, Version,
@@ -139,7 +138,7 @@ impl Settings {
 
 impl Case {
     pub fn hash(&self) -> String {
-        hex(&Sha256::digest(serde_json::to_vec(self).unwrap_or_default()))
+        hash_of(self)
     }
 
     /// Of what the agent meets, without what it is graded on.
@@ -157,7 +156,7 @@ impl Case {
         } = self;
         let situation =
             (prompts, replies, new_sessions, judge_files, surroundings, loading, tools, episodes);
-        hex(&Sha256::digest(serde_json::to_vec(&situation).unwrap_or_default()))
+        hash_of(&situation)
     }
 
     /// The first message of a trial that uses this wording.

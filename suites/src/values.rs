@@ -124,7 +124,7 @@ fn without_grouping(digits: &str) -> Option<String> {
     groups.iter().skip(1).all(|group| group.len() == 3).then(|| groups.concat())
 }
 
-pub fn count_within(text: &str, least: u32, most: u32) -> Result<u32, String> {
+pub(crate) fn count_within(text: &str, least: u32, most: u32) -> Result<u32, String> {
     u32::try_from(count(text)?)
         .ok()
         .filter(|value| (least..=most).contains(value))

@@ -1,12 +1,11 @@
 //! One version of the thing under test: a skill's files and those included with it.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
-
+use crate::digest::hash_of_bytes;
 use crate::encoding::decode;
 use crate::files::{find, unreadable};
 use crate::native::fixture_paths;
@@ -101,7 +100,7 @@ impl Version {
         }
         let file = Arc::make_mut(version.files.get_mut(path)?);
         (file.hash, file.bytes, file.text) =
-            (hex(&Sha256::digest(&text)), text.clone().into_bytes(), Some(text));
+            (hash_of_bytes(&text), text.clone().into_bytes(), Some(text));
         Some(version)
     }
 
@@ -237,7 +236,7 @@ impl Walk<'_> {
             }
             let bytes = self.files.read(entry).map_err(|e| unreadable(self.files, path, e))?;
             let text = decode(&bytes).ok();
-            let hash = hex(&Sha256::digest(text.as_ref().map_or(&bytes[..], String::as_bytes)));
+            let hash = hash_of_bytes(text.as_ref().map_or(&bytes[..], String::as_bytes));
             let mut name = relative_path(&self.subject.folder, path);
             if name.eq_ignore_ascii_case(SKILL_FILE) {
                 name = SKILL_FILE.to_owned();
@@ -280,11 +279,4 @@ fn holds_secrets(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_sample = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
     (name.starts_with(".env") && !is_sample) || [".netrc", ".npmrc", ".pypirc"].contains(&&*name)
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
 }

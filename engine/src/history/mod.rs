@@ -3,6 +3,7 @@
 mod compare;
 mod nights;
 mod pools;
+mod reuse;
 mod stored;
 
 use serde::Serialize;

@@ -4,45 +4,41 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use serde::Deserialize;
-use skillodds_stats::{Confidence, Count};
 
-use super::pools::Watch;
-use crate::{
-    Arm, CasePlan, Earlier, Note, NoteKind, Plan, Record, RunFolder, Summary, TrialEnd, Verdict,
-};
+use crate::{Arm, CasePlan, Earlier, Plan, RunFolder, Summary, Verdict};
 
 const MOST_RUNS: usize = 100;
 
 /// The newest first.
-pub(crate) struct Stored(Vec<RunFolder>);
+pub(crate) struct Stored(pub(super) Vec<RunFolder>);
 
 /// The part of a report that is needed here.
 #[derive(Deserialize)]
-struct Report {
-    cases: Vec<CaseReport>,
-    reported_models: HashMap<Arm, BTreeSet<String>>,
+pub(super) struct Report {
+    pub(super) cases: Vec<CaseReport>,
+    pub(super) reported_models: HashMap<Arm, BTreeSet<String>>,
 }
 
 #[derive(Deserialize)]
-struct CaseReport {
+pub(super) struct CaseReport {
     verdict: Verdict,
-    candidate: ArmReport,
-    baseline: Option<ArmReport>,
+    pub(super) candidate: ArmReport,
+    pub(super) baseline: Option<ArmReport>,
     surplus: ArmReport,
 }
 
 #[derive(Clone, Copy, Deserialize)]
-struct ArmReport {
-    trials: u32,
-    violations: u32,
+pub(super) struct ArmReport {
+    pub(super) trials: u32,
+    pub(super) violations: u32,
 }
 
 /// One arm of one case of a stored run.
 #[derive(Clone, Copy)]
-struct Source {
-    run: usize,
-    case: usize,
-    arm: Arm,
+pub(super) struct Source {
+    pub(super) run: usize,
+    pub(super) case: usize,
+    pub(super) arm: Arm,
 }
 
 /// Where a case last passed.
@@ -79,7 +75,7 @@ impl Stored {
     }
 
     /// For each case of the plan, where trials with that arm's inputs were run, and those runs' reports.
-    fn sources(
+    pub(super) fn sources(
         &self,
         plan: &Plan,
         arm: Arm,
@@ -183,105 +179,4 @@ impl Stored {
         }
         found
     }
-
-    /// Takes each case's latest trials, whatever their verdicts. A case with too few runs its baseline.
-    pub(crate) fn reuse_baseline(&self, plan: &mut Plan, notes: &mut Vec<Note>) -> Vec<TrialEnd> {
-        let (sources, reports) = self.sources(plan, Arm::Baseline, &Arm::BOTH);
-        let Some(level) = Confidence::new(plan.confidence) else { return Vec::new() };
-        let cases = plan.cases.len();
-        // For each stored lane: the case that takes from it, its first sample there, and how many.
-        let mut takers: HashMap<(usize, usize, Arm), (usize, u32, u32)> = HashMap::new();
-        for (position, (case, sources)) in plan.cases.iter().zip(sources).enumerate() {
-            let count = |source: &Source| {
-                let old = &reports[&source.run].cases[source.case];
-                let arm =
-                    if source.arm == Arm::Candidate { Some(old.candidate) } else { old.baseline };
-                arm.and_then(|arm| Count::new(arm.violations, arm.trials)).unwrap_or_default()
-            };
-            let sources: Vec<Source> =
-                sources.into_iter().filter(|source| count(source).trials() > 0).collect();
-            let mut watch = Watch::default();
-            for source in sources.iter().rev() {
-                watch.add(
-                    "",
-                    count(source),
-                    reports[&source.run].reported_models.get(&source.arm),
-                    level,
-                    cases,
-                );
-            }
-            // A sample that was stopped or cut short was chosen by its results, or by its speed.
-            let is_whole = |source: &&Source| {
-                let old = &self.0[source.run].plan().cases[source.case];
-                old.rule.is_none() && count(source).trials() == old.samples
-            };
-            let is_same_model = |source: &&Source| {
-                reports[&source.run]
-                    .reported_models
-                    .get(&source.arm)
-                    .is_none_or(|own| Some(own) == watch.models)
-            };
-            let mut taken = 0;
-            for source in
-                sources.iter().filter(is_same_model).take(watch.pool().runs).filter(is_whole)
-            {
-                let more = count(source).trials().min(case.samples - taken);
-                takers.extend(
-                    (more > 0).then_some((
-                        (source.run, source.case, source.arm),
-                        (position, taken, more),
-                    )),
-                );
-                taken += more;
-            }
-        }
-
-        let mut found: Vec<(Vec<TrialEnd>, &str)> = vec![(Vec::new(), ""); cases];
-        for run in takers.keys().map(|&(run, ..)| run).collect::<BTreeSet<_>>() {
-            let _ = self.0[run].read(|record| {
-                if let Record::End(mut end) = record
-                    && let Some(&(case, first, count)) =
-                        takers.get(&(run, end.trial.case, end.trial.arm))
-                    && end.outcome.is_valid()
-                    && end.trial.sample < count
-                {
-                    (end.trial.case, end.trial.arm, end.trial.sample) =
-                        (case, Arm::Baseline, first + end.trial.sample);
-                    found[case].0.push(*end);
-                    found[case].1 = &self.0[run].plan().started;
-                }
-                Ok(())
-            });
-        }
-        let mut reused = Vec::new();
-        for (case, (trials, oldest)) in
-            plan.cases.iter_mut().zip(found).filter(|(case, _)| case.has(Arm::Baseline))
-        {
-            if trials.len() == case.samples as usize {
-                case.baseline_reused_from = Some(oldest.to_owned());
-                reused.extend(trials);
-            }
-        }
-        notes.extend(reuse_notes(plan));
-        reused
-    }
-}
-
-fn reuse_notes(plan: &Plan) -> impl Iterator<Item = Note> {
-    let (reused, fresh): (Vec<_>, Vec<_>) = plan
-        .cases
-        .iter()
-        .filter(|case| case.has(Arm::Baseline))
-        .partition(|case| case.baseline_reused_from.is_some());
-    let share = |part: usize| format!("{part} of {} cases", reused.len() + fresh.len());
-    let of_reused = reused.iter().filter_map(|case| case.baseline_reused_from.as_ref()).min().map(|oldest| {
-        let [then, now] = [oldest, &plan.started].map(|time| humantime::parse_rfc3339(time).unwrap_or(std::time::UNIX_EPOCH));
-        let hours = now.duration_since(then).unwrap_or_default().as_secs_f64() / 3600.0;
-        let age = if hours < 48.0 { format!("{hours:.1} hours") } else { format!("{:.0} days", hours / 24.0) };
-        Note::new(NoteKind::BaselineReused, format!("In {}, the baseline is stored trials up to {age} old. A change in the model since then would look like the edit's doing.", share(reused.len())))
-    });
-    let of_fresh = (!fresh.is_empty()).then(|| {
-        Note::new(NoteKind::BaselineNotReused, format!("In {}, too few stored trials have the baseline's inputs since any drift, so it is run afresh.", share(fresh.len())))
-    });
-    of_reused.into_iter().chain(of_fresh)
 }

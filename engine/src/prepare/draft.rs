@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use skillodds_stats::Confidence;
-use skillodds_suites::{Case, Config, Problem, Project, ScriptTest, Suite, Version, relative_path};
+use skillodds_suites::{
+    Case, Config, Problem, Project, ScriptTest, Suite, Version, hash_of, relative_path,
+};
 
 use super::baseline::Baseline;
 use super::gates::{Choice, Gates};
@@ -14,7 +16,7 @@ use super::{
     DEFAULT_CONFIDENCE, DEFAULT_MAX_ERRORS, Findings, Request, inputs, selection, weakened,
 };
 use crate::git::Repository;
-use crate::plan::{CheckPlan, hash_of};
+use crate::plan::CheckPlan;
 use crate::{Arm, CasePlan, FORMAT, Plan, ScriptPlan, ablation};
 
 const DEFAULT_CONCURRENCY: u32 = 8;

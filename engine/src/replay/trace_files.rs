@@ -4,12 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use skillodds_suites::{
-    Disk, Files, Limits, Problem, Project, Recording, Suite, Version, did_you_mean,
+    Disk, Files, Limits, Problem, Project, Recording, Suite, Version, did_you_mean, hash_of,
 };
 
 use crate::differences::changed_files;
 use crate::git::{CommitFiles, Repository};
-use crate::plan::hash_of;
 use crate::prepare::{Draft, Findings};
 use crate::{Arm, CasePlan, NoteKind, Trial};
 

@@ -7,7 +7,7 @@ use skillodds_suites::Outcome;
 
 use super::adaptive::Adaptive;
 use crate::ablation::Siblings;
-use crate::plan::ErrorRule;
+use crate::error_rule::ErrorRule;
 use crate::shards::Share;
 use crate::{Arm, Cap, CasePlan, Plan, TrialEnd};
 

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use skillodds_sampler::ScriptOutcome;
-use skillodds_suites::Problem;
+use skillodds_suites::{Problem, hash_of};
 
-use crate::plan::hash_of;
 use crate::{
     Budget, Claim, Note, NoteKind, Plan, Record, Resume, RunFolder, Stop, StoreError, Summary,
     Verdict,

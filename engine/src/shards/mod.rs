@@ -3,11 +3,11 @@
 mod merge;
 
 use serde::{Deserialize, Serialize};
-use skillodds_suites::Problem;
+use skillodds_suites::{Problem, hash_of};
 
 pub use merge::merge;
 
-use crate::plan::{hash_of, identity};
+use crate::plan::identity;
 use crate::{Budget, CasePlan, Plan, Request};
 
 const MOST_SHARDS: u32 = 10_000;

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use skillodds_suites::Problem;
 
 pub use claim::Claim;
-pub use record::{Cap, Cut, Record, Resume, Stop, Trial, TrialEnd};
+pub use record::{Cap, Cut, Record, Resume, Stop, Trial, TrialEnd, trial_number};
 
 use crate::changes::Texts;
 use crate::{FORMAT, Plan};

@@ -140,8 +140,12 @@ impl Record {
 impl Trial {
     /// The short form of the id, which is enough within one run.
     pub fn number(&self) -> &str {
-        self.id.rsplit('-').next().unwrap_or(&self.id)
+        trial_number(&self.id)
     }
+}
+
+pub fn trial_number(id: &str) -> &str {
+    id.rsplit('-').next().unwrap_or(id)
 }
 
 impl TrialEnd {

@@ -14,8 +14,8 @@ use super::{
     ArmSummary, CaseSummary, CheckSummary, Comparison, PassK, Rate, Reason, Verdict, WATCHED_RATE,
     WithAuto, WordingSummary,
 };
+use crate::error_rule::ErrorRule;
 use crate::forecast::GateOdds;
-use crate::plan::ErrorRule;
 use crate::{Arm, CasePlan, Note, NoteKind, Plan};
 
 pub(super) struct Assessor<'a> {

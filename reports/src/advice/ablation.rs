@@ -1,10 +1,12 @@
 //! What an ablation showed, as lists that every format shares.
 
-use skillodds_engine::{Effect, Finding, Summary, Variant, VariantKind, VariantSummary};
+use skillodds_engine::{
+    Effect, Finding, Summary, Variant, VariantKind, VariantSummary, trial_number,
+};
 use skillodds_suites::excerpt;
 
 use super::{Section, Tone};
-use crate::figures::{counted, fraction, p_value, trial_number};
+use crate::figures::{counted, fraction, p_value};
 
 fn edits(variants: &[VariantSummary]) -> impl Iterator<Item = &VariantSummary> {
     variants.iter().filter(|own| own.variant.file.is_some())

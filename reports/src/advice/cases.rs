@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 
-use skillodds_engine::{ArmSummary, CaseSummary, Reason, Summary, Verdict, Weakening};
+use skillodds_engine::{
+    ArmSummary, CaseSummary, Reason, Summary, Verdict, Weakening, trial_number,
+};
 use skillodds_suites::GateMode;
 use skillodds_suites::values::exact_percent;
 
-use crate::figures::{change, counted, fraction, interval, trial_number};
+use crate::figures::{change, counted, fraction, interval};
 
 const MOST_CHECKS: usize = 5;
 const MOST_ERRORS: usize = 3;

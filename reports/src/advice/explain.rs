@@ -1,10 +1,12 @@
 //! Why a gate is red: what the agent did differently, and which inputs changed.
 
-use skillodds_engine::{Against, Arm, Behaviour, Changes, Difference, Measure, Summary, Unchanged};
+use skillodds_engine::{
+    Against, Arm, Behaviour, Changes, Difference, Measure, Summary, Unchanged, trial_number,
+};
 use skillodds_suites::excerpt;
 
 use super::{Section, Tone};
-use crate::figures::{counted, p_value, significant, trial_number};
+use crate::figures::{counted, p_value, significant};
 
 const MOST_DIFFERENCES: usize = 12;
 const MOST_GROUPS: usize = 5;

@@ -1,16 +1,21 @@
-//! What the evidence does and does not show, and what to do next, as plain sentences.
+//! A result as plain sentences, which every format shares.
 
 pub(crate) mod ablation;
 mod cases;
 pub(crate) mod explain;
 pub(crate) mod history;
+mod meaning;
+mod next;
 
 pub(crate) use cases::{Tone, columns, details, status, troubled, verdict, weakenings};
-use skillodds_engine::{Behaviour, Cap, CaseSummary, Reason, Stop, Summary, Verdict, WATCHED_RATE};
-use skillodds_suites::values::exact_percent;
+use skillodds_engine::{Behaviour, Cap, CaseSummary, Reason, Stop, Summary, Verdict};
 use skillodds_suites::{GateMode, excerpt};
 
-use crate::figures::{chance, counted, grouped, p_value, percent, points};
+use meaning::evidence;
+pub(crate) use meaning::is_poor;
+use next::next_steps;
+
+use crate::figures::{counted, p_value, percent};
 
 /// A list under its title.
 pub(crate) type Section = (Tone, &'static str, Vec<String>);
@@ -151,204 +156,6 @@ Reason::TooManyErrors => { let errors = case.candidate.errors + case.baseline.ma
     }
     };
     case.reasons.iter().filter_map(explain).collect()
-}
-
-pub(crate) fn evidence(summary: &Summary) -> Vec<String> {
-    let mut lines = Vec::new();
-    if summary.replay_of.is_some() {
-        lines.push(
-            "Stored traces were graded again, and no agent ran. This is no new evidence."
-                .to_owned(),
-        );
-    }
-    if summary.simulated && (summary.spent.trials > 0 || summary.replay_of.is_some()) {
-        lines.push(
-            "The agent was simulated: this tests the suite, and says nothing about a real model."
-                .to_owned(),
-        );
-    }
-    if summary.shard.is_some() || summary.ablation.is_some() {
-        return lines;
-    }
-    if let Some(suite) = summary.suite_comparison.filter(|suite| suite.regressed) {
-        let (cases, p) = (suite.cases, p_value(suite.adjusted_p));
-        lines.push(format!("Over all {cases} cases together, the candidate violates more often than the baseline ({p})."));
-    }
-    let passed = || summary.cases.iter().filter(|case| case.verdict == Verdict::Pass);
-    for case in passed().filter(|case| summary.gated && is_poor(case)) {
-        let rate = &case.candidate.rate;
-        lines.push(format!("\"{}\" broke its rules in {} of {}. It passed only because it has no threshold, and is not shown to be worse than its baseline.", case.name, rate.violations, counted(rate.trials, "trial")));
-    }
-    if passed().any(|case| case.auto && case.threshold.rate().is_some()) {
-        let alpha = exact_percent(1.0 - summary.confidence);
-        lines.push(format!("A case whose true rate is at its threshold or above passes in at most {alpha} of runs. A pass does not show a rate of 0."));
-    }
-    if summary.cases.iter().any(|case| case.auto && case.candidate.rate.violations > 0) {
-        lines.push("`auto` stops on what it sees, so these rates and intervals are rough. The verdicts allow for that.".to_owned());
-    }
-    if summary.baseline.is_some() && passed().any(|case| case.auto && case.baseline.is_none()) {
-        lines.push(
-            "A case that stays clean cannot have got worse, so its baseline is not run.".to_owned(),
-        );
-    }
-    if let Some(bound) = passed()
-        .filter(|case| !case.auto && case.threshold.rate().is_some())
-        .filter_map(|case| case.candidate.rate.upper)
-        .reduce(f64::max)
-    {
-        let subject =
-            if summary.gated { "Each case that passed" } else { "Each case within its threshold" };
-        let (bound, confidence) = (percent(bound), exact_percent(summary.confidence));
-        lines.push(format!("{subject} has a violation rate of at most {bound}, at {confidence} confidence. That does not show a rate of 0."));
-    }
-    if let Some(weakest) = weakest_gate(summary).filter(|_| summary.replay_of.is_none()) {
-        let against = if summary.baseline.is_some() { ", if its baseline is sound" } else { "" };
-        let (watched, caught) = (exact_percent(WATCHED_RATE), chance(weakest));
-        lines.push(format!("A case that breaks its rules {watched} of the time is caught in {caught} of runs like this one{against}."));
-    }
-    lines.extend(streak(summary));
-    let unchanged = summary
-        .cases
-        .iter()
-        .filter(|case| !case.has(Reason::Unfinished))
-        .filter_map(|case| case.comparison);
-    if let Some(rise) = unchanged
-        .filter(|c| !c.regressed)
-        .map(|c| c.upper)
-        .reduce(f64::max)
-        .filter(|&rise| rise > 0.0)
-    {
-        let others = if summary.cases.iter().any(|case| case.has(Reason::Regressed)) {
-            "other "
-        } else {
-            ""
-        };
-        lines.push(format!(
-            "No {others}case was shown to regress, but a rise of up to {} points is not ruled out.",
-            points(rise).trim_start_matches('+')
-        ));
-    }
-    lines
-}
-
-/// For the case where a run of clean uses is least sure.
-fn streak(summary: &Summary) -> Option<String> {
-    let known = summary.cases.iter().filter_map(|case| {
-        Some((case, case.pass_k.estimate?, case.pass_k.lower?, case.pass_k.upper?))
-    });
-    let (case, estimate, lower, upper) = known.min_by(|a, b| a.2.total_cmp(&b.2))?;
-    let which = if summary.cases.len() > 1 {
-        format!(" of \"{}\", the least sure case,", case.name)
-    } else {
-        String::new()
-    };
-    let [estimate, lower, upper] =
-        [estimate, lower, upper].map(|chance| format!("{:.0}%", chance * 100.0));
-    Some(format!(
-        "The chance that {} in a row{which} are all clean is put at {estimate} ({lower} to {upper}).",
-        counted(case.pass_k.k, "use")
-    ))
-}
-
-/// A pass that says little: nothing holds the rate down, and it is high.
-pub(crate) fn is_poor(case: &CaseSummary) -> bool {
-    case.threshold.rate().is_none()
-        && case.candidate.rate.rate.is_some_and(|rate| rate >= WATCHED_RATE)
-}
-
-/// The lowest chance of catching the watched rate, among the cases that passed.
-fn weakest_gate(summary: &Summary) -> Option<f64> {
-    let passed = summary.cases.iter().filter(|case| summary.gated && case.verdict == Verdict::Pass);
-    passed.filter_map(|case| case.catches_15_percent).reduce(f64::min)
-}
-
-pub(crate) fn next_steps(summary: &Summary) -> Vec<String> {
-    let mut steps = Vec::new();
-    if summary.replay_of.is_some() {
-        return after_replay(summary);
-    }
-    match &summary.stopped {
-        Some(Stop::Budget { cap }) => steps.push(format!(
-            "Resume it with a higher `{}`. What is spent so far counts.",
-            cap_words(*cap).1
-        )),
-        Some(Stop::Fatal { message }) => {
-            let whose = if message.starts_with("judge: ") { "judge-" } else { "" };
-            steps.push(format!("Check the key, the account's credit and limits, `--{whose}model` and `--{whose}base-url`."));
-        }
-        Some(Stop::Outage { .. }) => steps.push(
-            "Resume it once the provider is back. `--max-outage` makes a run wait longer."
-                .to_owned(),
-        ),
-        Some(Stop::Shards { .. }) => steps
-            .push("Run those shards again, each in its own folder, and merge again.".to_owned()),
-        Some(Stop::Interrupted { .. } | Stop::Scripts | Stop::Unclosed) | None => {}
-    }
-    if let Some(variants) = &summary.ablation {
-        steps.extend(ablation::next_steps(variants));
-        return steps;
-    }
-    if summary.cases.iter().any(|case| case.has(Reason::TooManyErrors)) {
-        steps.push("Fix the cause of the errors. If they are rate limits, lower `--concurrency` or raise `--retries`.".to_owned());
-    }
-    if summary
-        .cases
-        .iter()
-        .any(|case| case.verdict == Verdict::Fail && case.candidate.rate.violations > 0)
-    {
-        steps.push(
-            "Read an offending trial. Fix the skill, or the check if the trial is in fact fine."
-                .to_owned(),
-        );
-    }
-    if let Some(samples) = summary.cases.iter().filter_map(|case| case.samples_to_pass).max() {
-        steps.push(format!(
-            "If the rate seen is acceptable, a fresh run needs `--samples {}` or more to show it under the threshold. \
-             Running again until it passes shows nothing.",
-            grouped(samples.into()),
-        ));
-    }
-    if let Some(auto) = summary
-        .cases
-        .iter()
-        .filter_map(|case| case.with_auto)
-        .max_by(|a, b| a.trials.total_cmp(&b.trials))
-    {
-        steps.push(format!("At the rate seen, `--samples auto` would take about {} of that case, and pass it in {} of runs.", counted(auto.trials.round() as u64, "trial"), chance(auto.passes)));
-    }
-    let was_near = |case: &CaseSummary| {
-        case.auto
-            && case.has(Reason::NotShownSafe)
-            && case.candidate.rate.rate < case.threshold.rate()
-    };
-    if summary.cases.iter().any(was_near) {
-        steps.push("If the rate seen is acceptable, set `sound_rate` to it, and `auto` will pay for the trials to tell it from the threshold.".to_owned());
-    }
-    if summary.verdict == Verdict::Pass && weakest_gate(summary).is_some_and(|caught| caught < 0.95)
-    {
-        steps.push(format!(
-            "To catch a {} rate surely, set a threshold under it, such as `--threshold 10%`. More samples at a higher threshold do not help.",
-            exact_percent(WATCHED_RATE),
-        ));
-    }
-    steps
-}
-
-fn after_replay(summary: &Summary) -> Vec<String> {
-    let any = |reason| {
-        summary.cases.iter().any(|case| case.has(reason) && case.verdict == Verdict::Incomplete)
-    };
-    let steps = [
-        (
-            any(Reason::StaleRecording) || any(Reason::TooManyErrors),
-            "Record it again with `skillodds run`.",
-        ),
-        (
-            any(Reason::Unfinished),
-            "One trace is one trial, and these are too few for the gate. Record more, or ask only that each keeps its checks, with `--each`.",
-        ),
-    ];
-    steps.into_iter().filter(|(applies, _)| *applies).map(|(_, step)| step.to_owned()).collect()
 }
 
 /// The lists that follow the cases, each with its title. Empty ones are left out.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::{getgid, getuid};
 use tokio::process::Command;
 
+use super::folders::{Folders, UPPER, WORK};
 use super::programs::{TOOLS, host_path, installation};
 use super::{Sandbox, SandboxKind};
 use crate::guest::GUEST_COMMAND;
@@ -28,19 +29,6 @@ const SETTINGS: [&str; 13] = [
     "resolv.conf",
     "ssl/certs",
 ];
-
-/// One trial's folders on the host. `trial` is writable from inside, and `bin` is not.
-pub(super) struct Folders<'a> {
-    pub(super) trial: &'a Path,
-    pub(super) bin: &'a Path,
-    pub(super) passwd: &'a Path,
-    /// The workspace is this folder, with the trial's changes laid over it.
-    pub(super) lower: Option<&'a Path>,
-}
-
-/// Beside `trial`, where nothing inside can reach them: an overlay's changes, and its scratch space.
-pub(super) const UPPER: &str = "upper";
-pub(super) const WORK: &str = "work";
 
 impl Sandbox {
     /// Where the guest sees the trial's folder, and the folder that leads its PATH.

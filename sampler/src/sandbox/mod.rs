@@ -1,5 +1,6 @@
 //! Where an agent's commands run.
 
+mod folders;
 mod gateway;
 mod launch;
 mod mcp;

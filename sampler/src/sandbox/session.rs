@@ -3,7 +3,7 @@
 use std::fs;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use tokio::sync::mpsc::{Receiver, Sender, channel};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::launch::{Folders, UPPER, WORK};
+use super::folders::{Folders, UPPER, make_folders, remove};
 use super::pipes::{read_frames, write_frames};
 use super::{Gateway, Sandbox, SandboxKind};
 use crate::guest::STAND_IN_COMMAND;
@@ -349,29 +349,4 @@ impl Session {
 
 fn gone() -> Fault {
     Fault::passing("the sandbox ended early")
-}
-
-fn make_folders(sandbox: &Sandbox, folders: &Folders, inside: &str) -> io::Result<()> {
-    ["workspace", "home", "tmp"]
-        .iter()
-        .try_for_each(|name| fs::create_dir_all(folders.trial.join(name)))?;
-    fs::create_dir(folders.bin)?;
-    folders
-        .lower
-        .iter()
-        .flat_map(|_| [UPPER, WORK])
-        .try_for_each(|name| fs::create_dir(folders.trial.with_file_name(name)))?;
-    sandbox.programs.iter().try_for_each(|(name, path)| symlink(path, folders.bin.join(name)))?;
-    let (user, group) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
-    fs::write(folders.passwd, format!("agent:x:{user}:{group}::{inside}/home:/bin/sh\n"))
-}
-
-/// Package caches leave folders that even their owner cannot empty. `chmod -R` follows no link.
-fn remove(folder: &Path) {
-    // An overlay leaves this with no permissions.
-    let _ = fs::remove_dir(folder.join(WORK).join("work"));
-    if fs::remove_dir_all(folder).is_err() {
-        let _ = std::process::Command::new("chmod").args(["-R", "u+rwx"]).arg(folder).output();
-        let _ = fs::remove_dir_all(folder);
-    }
 }

@@ -8,6 +8,7 @@ mod lens;
 mod lens_tools;
 mod plugin;
 mod plugin_graders;
+mod plugin_mocks;
 mod recognise;
 mod regression;
 mod skilldiff;
@@ -17,17 +18,16 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 pub(crate) use recognise::{Recognition, recognise};
 pub use recognise::{is_scenario, is_suite, is_suite_file, without_replaced};
 pub(crate) use skilldiff::tool_kind;
 pub(crate) use skills::AGENT_FOLDERS;
 
+use crate::digest::hash_of_bytes;
 use crate::files::{find, read_source};
 use crate::native::path_from;
 use crate::problem::Mark;
-use crate::version::hex;
 use crate::yaml::{Key, Node, Reader};
 use crate::{Entry, Files, Problem, did_you_mean, relative_path};
 use draft::Draft;
@@ -114,7 +114,7 @@ pub fn convert(
 }
 
 fn fingerprint(tree: &Node) -> String {
-    format!("{:.12}", hex(&Sha256::digest(tree.to_yaml())))
+    format!("{:.12}", hash_of_bytes(tree.to_yaml()))
 }
 
 /// A search passes over a converted suite's original, so a later edit to that must not go unseen.

@@ -1,0 +1,114 @@
+//! What the evidence does and does not show.
+
+use crate::figures::{chance, counted, p_value, percent, points};
+use skillodds_engine::{CaseSummary, Reason, Summary, Verdict, WATCHED_RATE};
+use skillodds_suites::values::exact_percent;
+
+pub(super) fn evidence(summary: &Summary) -> Vec<String> {
+    let mut lines = Vec::new();
+    if summary.replay_of.is_some() {
+        lines.push(
+            "Stored traces were graded again, and no agent ran. This is no new evidence."
+                .to_owned(),
+        );
+    }
+    if summary.simulated && (summary.spent.trials > 0 || summary.replay_of.is_some()) {
+        lines.push(
+            "The agent was simulated: this tests the suite, and says nothing about a real model."
+                .to_owned(),
+        );
+    }
+    if summary.shard.is_some() || summary.ablation.is_some() {
+        return lines;
+    }
+    if let Some(suite) = summary.suite_comparison.filter(|suite| suite.regressed) {
+        let (cases, p) = (suite.cases, p_value(suite.adjusted_p));
+        lines.push(format!("Over all {cases} cases together, the candidate violates more often than the baseline ({p})."));
+    }
+    let passed = || summary.cases.iter().filter(|case| case.verdict == Verdict::Pass);
+    for case in passed().filter(|case| summary.gated && is_poor(case)) {
+        let rate = &case.candidate.rate;
+        lines.push(format!("\"{}\" broke its rules in {} of {}. It passed only because it has no threshold, and is not shown to be worse than its baseline.", case.name, rate.violations, counted(rate.trials, "trial")));
+    }
+    if passed().any(|case| case.auto && case.threshold.rate().is_some()) {
+        let alpha = exact_percent(1.0 - summary.confidence);
+        lines.push(format!("A case whose true rate is at its threshold or above passes in at most {alpha} of runs. A pass does not show a rate of 0."));
+    }
+    if summary.cases.iter().any(|case| case.auto && case.candidate.rate.violations > 0) {
+        lines.push("`auto` stops on what it sees, so these rates and intervals are rough. The verdicts allow for that.".to_owned());
+    }
+    if summary.baseline.is_some() && passed().any(|case| case.auto && case.baseline.is_none()) {
+        lines.push(
+            "A case that stays clean cannot have got worse, so its baseline is not run.".to_owned(),
+        );
+    }
+    if let Some(bound) = passed()
+        .filter(|case| !case.auto && case.threshold.rate().is_some())
+        .filter_map(|case| case.candidate.rate.upper)
+        .reduce(f64::max)
+    {
+        let subject =
+            if summary.gated { "Each case that passed" } else { "Each case within its threshold" };
+        let (bound, confidence) = (percent(bound), exact_percent(summary.confidence));
+        lines.push(format!("{subject} has a violation rate of at most {bound}, at {confidence} confidence. That does not show a rate of 0."));
+    }
+    if let Some(weakest) = weakest_gate(summary).filter(|_| summary.replay_of.is_none()) {
+        let against = if summary.baseline.is_some() { ", if its baseline is sound" } else { "" };
+        let (watched, caught) = (exact_percent(WATCHED_RATE), chance(weakest));
+        lines.push(format!("A case that breaks its rules {watched} of the time is caught in {caught} of runs like this one{against}."));
+    }
+    lines.extend(streak(summary));
+    let unchanged = summary
+        .cases
+        .iter()
+        .filter(|case| !case.has(Reason::Unfinished))
+        .filter_map(|case| case.comparison);
+    if let Some(rise) = unchanged
+        .filter(|c| !c.regressed)
+        .map(|c| c.upper)
+        .reduce(f64::max)
+        .filter(|&rise| rise > 0.0)
+    {
+        let others = if summary.cases.iter().any(|case| case.has(Reason::Regressed)) {
+            "other "
+        } else {
+            ""
+        };
+        lines.push(format!(
+            "No {others}case was shown to regress, but a rise of up to {} points is not ruled out.",
+            points(rise).trim_start_matches('+')
+        ));
+    }
+    lines
+}
+
+/// For the case where a run of clean uses is least sure.
+fn streak(summary: &Summary) -> Option<String> {
+    let known = summary.cases.iter().filter_map(|case| {
+        Some((case, case.pass_k.estimate?, case.pass_k.lower?, case.pass_k.upper?))
+    });
+    let (case, estimate, lower, upper) = known.min_by(|a, b| a.2.total_cmp(&b.2))?;
+    let which = if summary.cases.len() > 1 {
+        format!(" of \"{}\", the least sure case,", case.name)
+    } else {
+        String::new()
+    };
+    let [estimate, lower, upper] =
+        [estimate, lower, upper].map(|chance| format!("{:.0}%", chance * 100.0));
+    Some(format!(
+        "The chance that {} in a row{which} are all clean is put at {estimate} ({lower} to {upper}).",
+        counted(case.pass_k.k, "use")
+    ))
+}
+
+/// A pass that says little: nothing holds the rate down, and it is high.
+pub(crate) fn is_poor(case: &CaseSummary) -> bool {
+    case.threshold.rate().is_none()
+        && case.candidate.rate.rate.is_some_and(|rate| rate >= WATCHED_RATE)
+}
+
+/// The lowest chance of catching the watched rate, among the cases that passed.
+pub(super) fn weakest_gate(summary: &Summary) -> Option<f64> {
+    let passed = summary.cases.iter().filter(|case| summary.gated && case.verdict == Verdict::Pass);
+    passed.filter_map(|case| case.catches_15_percent).reduce(f64::min)
+}

@@ -1,0 +1,96 @@
+//! What to do next.
+
+use super::meaning::weakest_gate;
+use super::{ablation, cap_words};
+use crate::figures::{chance, counted, grouped};
+use skillodds_engine::{CaseSummary, Reason, Stop, Summary, Verdict, WATCHED_RATE};
+use skillodds_suites::values::exact_percent;
+
+pub(super) fn next_steps(summary: &Summary) -> Vec<String> {
+    let mut steps = Vec::new();
+    if summary.replay_of.is_some() {
+        return after_replay(summary);
+    }
+    match &summary.stopped {
+        Some(Stop::Budget { cap }) => steps.push(format!(
+            "Resume it with a higher `{}`. What is spent so far counts.",
+            cap_words(*cap).1
+        )),
+        Some(Stop::Fatal { message }) => {
+            let whose = if message.starts_with("judge: ") { "judge-" } else { "" };
+            steps.push(format!("Check the key, the account's credit and limits, `--{whose}model` and `--{whose}base-url`."));
+        }
+        Some(Stop::Outage { .. }) => steps.push(
+            "Resume it once the provider is back. `--max-outage` makes a run wait longer."
+                .to_owned(),
+        ),
+        Some(Stop::Shards { .. }) => steps
+            .push("Run those shards again, each in its own folder, and merge again.".to_owned()),
+        Some(Stop::Interrupted { .. } | Stop::Scripts | Stop::Unclosed) | None => {}
+    }
+    if let Some(variants) = &summary.ablation {
+        steps.extend(ablation::next_steps(variants));
+        return steps;
+    }
+    if summary.cases.iter().any(|case| case.has(Reason::TooManyErrors)) {
+        steps.push("Fix the cause of the errors. If they are rate limits, lower `--concurrency` or raise `--retries`.".to_owned());
+    }
+    if summary
+        .cases
+        .iter()
+        .any(|case| case.verdict == Verdict::Fail && case.candidate.rate.violations > 0)
+    {
+        steps.push(
+            "Read an offending trial. Fix the skill, or the check if the trial is in fact fine."
+                .to_owned(),
+        );
+    }
+    if let Some(samples) = summary.cases.iter().filter_map(|case| case.samples_to_pass).max() {
+        steps.push(format!(
+            "If the rate seen is acceptable, a fresh run needs `--samples {}` or more to show it under the threshold. \
+             Running again until it passes shows nothing.",
+            grouped(samples.into()),
+        ));
+    }
+    if let Some(auto) = summary
+        .cases
+        .iter()
+        .filter_map(|case| case.with_auto)
+        .max_by(|a, b| a.trials.total_cmp(&b.trials))
+    {
+        steps.push(format!("At the rate seen, `--samples auto` would take about {} of that case, and pass it in {} of runs.", counted(auto.trials.round() as u64, "trial"), chance(auto.passes)));
+    }
+    let was_near = |case: &CaseSummary| {
+        case.auto
+            && case.has(Reason::NotShownSafe)
+            && case.candidate.rate.rate < case.threshold.rate()
+    };
+    if summary.cases.iter().any(was_near) {
+        steps.push("If the rate seen is acceptable, set `sound_rate` to it, and `auto` will pay for the trials to tell it from the threshold.".to_owned());
+    }
+    if summary.verdict == Verdict::Pass && weakest_gate(summary).is_some_and(|caught| caught < 0.95)
+    {
+        steps.push(format!(
+            "To catch a {} rate surely, set a threshold under it, such as `--threshold 10%`. More samples at a higher threshold do not help.",
+            exact_percent(WATCHED_RATE),
+        ));
+    }
+    steps
+}
+
+fn after_replay(summary: &Summary) -> Vec<String> {
+    let any = |reason| {
+        summary.cases.iter().any(|case| case.has(reason) && case.verdict == Verdict::Incomplete)
+    };
+    let steps = [
+        (
+            any(Reason::StaleRecording) || any(Reason::TooManyErrors),
+            "Record it again with `skillodds run`.",
+        ),
+        (
+            any(Reason::Unfinished),
+            "One trace is one trial, and these are too few for the gate. Record more, or ask only that each keeps its checks, with `--each`.",
+        ),
+    ];
+    steps.into_iter().filter(|(applies, _)| *applies).map(|(_, step)| step.to_owned()).collect()
+}

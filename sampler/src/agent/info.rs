@@ -1,0 +1,81 @@
+//! What is known of an agent without running it.
+
+use super::kind::Family;
+use super::{AgentKind, AgentSpec, RequestOptions};
+use crate::briefing::Briefing;
+use crate::prices::{DatedPrice, price_of};
+use crate::secrets::redact;
+use serde::{Deserialize, Serialize};
+use skillodds_suites::{Case, Price, Usage, Version};
+use std::collections::BTreeMap;
+
+/// What a run records about an agent. It holds no secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentInfo {
+    pub kind: AgentKind,
+    pub model: Option<String>,
+    pub endpoint: Option<String>,
+    /// What a coding agent says of itself, inside the sandbox; or a hash of the files that a command names.
+    pub version: Option<String>,
+    pub command: Option<String>,
+    #[serde(flatten)]
+    pub options: RequestOptions,
+    pub price: Option<DatedPrice>,
+}
+
+impl AgentInfo {
+    /// What is known without a key or a sandbox.
+    pub fn of(spec: &AgentSpec, prices: &BTreeMap<String, Price>) -> Self {
+        let is_live = spec.kind != AgentKind::Simulated;
+        let model =
+            spec.model.as_deref().map(str::trim).filter(|model| is_live && !model.is_empty());
+        let free = || DatedPrice { price: Price::default(), source: "free".to_owned() };
+        Self {
+            kind: spec.kind,
+            model: model.map(str::to_owned),
+            endpoint: None,
+            version: None,
+            command: spec
+                .command
+                .as_deref()
+                .filter(|_| spec.kind == AgentKind::Command)
+                .map(redact),
+            options: if is_live { spec.options.clone() } else { RequestOptions::default() },
+            price: if is_live {
+                model.and_then(|model| price_of(model, prices))
+            } else {
+                Some(price_of(spec.kind.name(), prices).unwrap_or_else(free))
+            },
+        }
+    }
+
+    /// A guess at one trial's dollars from the size of its prompt, with a call to each tool and short
+    /// replies. `None` for a coding agent, whose own prompt and steps are not known.
+    pub fn rough_cost(&self, case: &Case, version: &Version) -> Option<f64> {
+        const REPLY_TOKENS: u64 = 200;
+        let price =
+            self.price.as_ref().filter(|_| !matches!(self.kind.entry().1, Family::Harness(_)))?;
+        let briefing = Briefing::new(case, version);
+        let requests =
+            (1 + briefing.tools.len().min(4) + case.replies.len() + case.questions().len()) as u64;
+        let opening = (briefing.bytes() + case.opening(0).len()) as u64 / 4;
+        let usage = |earlier| Usage {
+            input: opening + earlier * REPLY_TOKENS,
+            output: REPLY_TOKENS,
+            ..Usage::default()
+        };
+        Some((0..requests).map(|earlier| price.price.cost(usage(earlier))).sum())
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.kind == AgentKind::Simulated
+    }
+
+    /// Whether the provider may change which model answers to this name.
+    pub fn has_alias_model(&self) -> bool {
+        let model = self.model.as_deref().unwrap_or_default().to_lowercase();
+        let last_word = model.rsplit(['-', ':', '/', '@']).next().unwrap_or_default();
+        ["latest", "auto", "default"].contains(&last_word)
+            || ["sonnet", "opus", "haiku"].contains(&&*model)
+    }
+}

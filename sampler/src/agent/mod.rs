@@ -1,0 +1,194 @@
+//! Which agent runs the trials.
+
+mod info;
+mod kind;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use skillodds_suites::{CONFIG_FILE, Price, Problem, hash_of_bytes};
+
+pub use info::AgentInfo;
+pub use kind::AgentKind;
+use kind::Family;
+
+use crate::api::{ApiModel, Endpoint};
+use crate::harness::Harness;
+use crate::workspace::{Places, STANDARD_PLACES};
+use crate::{Pace, Sandbox, preflight};
+
+/// What the user's own options must not replace in a request, or the report would describe another run.
+const OWN_FIELDS: [&str; 7] =
+    ["model", "messages", "input", "system", "instructions", "tools", "stream"];
+
+/// An agent as the user asked for it.
+#[derive(Clone, Debug)]
+pub struct AgentSpec {
+    pub kind: AgentKind,
+    pub model: Option<String>,
+    pub base_url: Option<String>,
+    /// For [`AgentKind::Command`].
+    pub command: Option<String>,
+    /// Gives a coding agent the user's stored login and the network, in place of the relay.
+    pub use_login: bool,
+    pub options: RequestOptions,
+    pub retries: u32,
+    pub request_timeout: Duration,
+    /// How long to wait through any fault. Without it, only a plain outage is waited for, and briefly.
+    pub max_outage: Option<Duration>,
+    pub pace: Arc<Pace>,
+}
+
+/// What is sent only if the user sets it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RequestOptions {
+    pub temperature: Option<f64>,
+    pub max_output_tokens: Option<u32>,
+    /// Merged into every request, for thinking, reasoning effort or routing.
+    pub extra_body: Option<Map<String, Value>>,
+}
+
+/// An agent that is ready to run. Making one sends nothing.
+pub struct Agent {
+    info: AgentInfo,
+    pub(crate) driver: Driver,
+}
+
+pub(crate) enum Driver {
+    Api(Box<ApiModel>),
+    Harness(Box<Harness>),
+    Simulated(Price),
+}
+
+impl Agent {
+    pub fn new(spec: &AgentSpec, prices: &BTreeMap<String, Price>) -> Result<Self, Problem> {
+        let (kind, (name, family)) = (spec.kind, spec.kind.entry());
+        let model = spec.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
+        let needs_model =
+            || Problem::error(format!("the {name} agent needs a model"), "add `--model NAME`");
+        if let Some(field) = spec
+            .options
+            .extra_body
+            .iter()
+            .flat_map(Map::keys)
+            .find(|field| OWN_FIELDS.contains(&field.as_str()))
+        {
+            return Err(Problem::error(
+                format!("the extra body cannot replace `{field}`"),
+                "remove that field",
+            ));
+        }
+        let info = AgentInfo::of(spec, prices);
+        let price = info.price.as_ref().map(|dated| dated.price.clone());
+        let driver = match family {
+            Family::Api(protocol) => Driver::Api(
+                ApiModel::new(protocol, model.ok_or_else(needs_model)?, price, spec)?.into(),
+            ),
+            Family::Harness(_) if kind == AgentKind::Opencode && model.is_none() => {
+                return Err(needs_model());
+            }
+            Family::Harness(adapter) => {
+                let is_users = info.price.as_ref().is_some_and(|dated| dated.source == CONFIG_FILE);
+                Driver::Harness(
+                    Harness::new(adapter, spec, price.clone().filter(|_| is_users), price)?.into(),
+                )
+            }
+            Family::Simulated => Driver::Simulated(price.unwrap_or_default()),
+        };
+        let mut agent = Self { info, driver };
+        // An edit to the agent's own script makes it another agent.
+        let files: Vec<Vec<u8>> =
+            agent.named_files().iter().filter_map(|path| std::fs::read(path).ok()).collect();
+        agent.info.version =
+            (!files.is_empty()).then(|| format!("{:.12}", hash_of_bytes(files.concat())));
+        agent.info.endpoint = agent.endpoints().first().map(|endpoint| endpoint.shown());
+        Ok(agent)
+    }
+
+    /// Makes sure that a coding agent starts in the sandbox, and records its version.
+    pub async fn preflight(&mut self, sandbox: &Sandbox) -> Result<(), Problem> {
+        if let Some(program) = self.programs().first() {
+            preflight::has_programs(
+                sandbox,
+                &self.programs().iter().map(|&name| name.to_owned()).collect::<Vec<_>>(),
+            )
+            .await?;
+            self.info.version = Some(preflight::version_of(sandbox, program).await?);
+        }
+        Ok(())
+    }
+
+    pub fn info(&self) -> &AgentInfo {
+        &self.info
+    }
+
+    /// Whether it is a program, which always runs in a sandbox.
+    pub fn is_program(&self) -> bool {
+        self.harness().is_some()
+    }
+
+    /// Whether each trial holds the user's login and has the network.
+    pub fn uses_login(&self) -> bool {
+        self.harness().is_some_and(Harness::has_login)
+    }
+
+    pub fn reports_tokens(&self) -> bool {
+        self.harness().is_none_or(|harness| harness.adapter.facts().shows_usage)
+    }
+
+    pub fn has_known_cost(&self) -> bool {
+        self.reports_tokens()
+            && (self.info.price.is_some()
+                || self.harness().is_some_and(|harness| harness.adapter.facts().shows_cost))
+    }
+
+    /// Whether the key would cross a network unencrypted.
+    pub fn exposes_key(&self) -> bool {
+        self.endpoints().into_iter().any(Endpoint::exposes_key)
+    }
+
+    fn endpoints(&self) -> Vec<&Endpoint> {
+        match &self.driver {
+            Driver::Api(api) => vec![&api.endpoint],
+            Driver::Harness(harness) => {
+                harness.relays.iter().map(|relay| &relay.endpoint).collect()
+            }
+            Driver::Simulated(_) => Vec::new(),
+        }
+    }
+
+    pub(crate) fn harness(&self) -> Option<&Harness> {
+        if let Driver::Harness(harness) = &self.driver { Some(harness) } else { None }
+    }
+
+    pub(crate) fn places(&self) -> Places {
+        self.harness().map_or(STANDARD_PLACES, |harness| harness.adapter.facts().places)
+    }
+
+    pub(crate) fn programs(&self) -> &'static [&'static str] {
+        self.harness().map_or(&[], |harness| harness.adapter.facts().programs)
+    }
+
+    /// The files that the user's command names by their full path. The sandbox shows them.
+    pub(crate) fn named_files(&self) -> Vec<PathBuf> {
+        let words = self
+            .harness()
+            .and_then(Harness::command)
+            .into_iter()
+            .flat_map(skillodds_suites::shell::words);
+        let is_system = |path: &Path| {
+            ["/usr", "/bin", "/sbin", "/dev", "/proc", "/sys", "/etc"]
+                .iter()
+                .any(|folder| path.starts_with(folder))
+        };
+        words
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute() && path.is_file() && !is_system(path))
+            .collect()
+    }
+}
