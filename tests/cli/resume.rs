@@ -156,6 +156,13 @@ fn earlier_spend_counts_against_a_budget_that_can_be_raised() {
 }
 
 #[test]
+fn a_note_on_the_budget_goes_once_the_budget_is_raised() {
+    let (project, server) = (Project::new(SAY_GOOD), Server::saying("good"));
+    project.run(&server, "--max-trials 4 --out r").exits(3).says("cannot pass");
+    assert!(!project.skillodds("resume r --max-trials 10").exits(0).stdout.contains("cannot pass"));
+}
+
+#[test]
 fn a_finished_run_stays_as_it_is() {
     let (project, server) = (
         Project::new(SAY_GOOD),

@@ -8,7 +8,8 @@ use skillodds_suites::{Outcome, Problem};
 use super::Run;
 use super::queue::Lane;
 use crate::{
-    Claim, Cut, Plan, Prepared, Record, Resume, RunFolder, StoreError, Summary, Trial, Verdict,
+    Claim, Cut, Note, NoteKind, Plan, Prepared, Record, Resume, RunFolder, StoreError, Summary,
+    Trial, Verdict,
 };
 
 impl Prepared {
@@ -38,8 +39,16 @@ impl Prepared {
             .clone()
             .zip(new.invocation)
             .map(|(old, new)| crate::Invocation { arguments: new.arguments, ..old });
-        let plan =
-            Plan { budget: new.budget, concurrency: new.concurrency, invocation, ..old.clone() };
+        let is_of_budget = |note: &Note| note.kind == NoteKind::BudgetTooSmall;
+        let kept = old.notes.iter().filter(|note| !is_of_budget(note)).cloned();
+        let notes = kept.chain(new.notes.into_iter().filter(is_of_budget)).collect();
+        let plan = Plan {
+            budget: new.budget,
+            concurrency: new.concurrency,
+            invocation,
+            notes,
+            ..old.clone()
+        };
         claim.reopen(plan.clone())?;
         Ok(Self { plan, reused: Vec::new(), ..self })
     }
