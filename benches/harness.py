@@ -1,16 +1,18 @@
 """What the two benchmarks share: a loopback model, and the measuring of one command."""
 
-import asyncio
+import contextlib
 import json
 import multiprocessing
 import os
 import resource
+import select
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,25 +61,46 @@ class Model:
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
         self.delay = delay
         self.requests = context.RawValue("q")
-        context.Process(target=lambda: asyncio.run(self.serve(listener)), daemon=True).start()
+        context.Process(target=self.serve, args=[listener], daemon=True).start()
 
-    async def serve(self, listener: socket.socket) -> None:
+    def serve(self, listener: socket.socket) -> None:
+        """A bare loop and not asyncio, since the model shares its cores with what is measured."""
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-        await (
-            await asyncio.start_server(self.converse, sock=listener, backlog=4096)
-        ).serve_forever()
+        poll = select.epoll()
+        poll.register(listener, select.EPOLLIN)
+        connections: dict[int, tuple[socket.socket, bytearray]] = {}
+        due: deque[tuple[float, socket.socket, bytes]] = deque()
+        while True:
+            for number, _ in poll.poll(max(due[0][0] - time.monotonic(), 0) if due else None):
+                if number == listener.fileno():
+                    connection, _ = listener.accept()
+                    connections[connection.fileno()] = connection, bytearray()
+                    poll.register(connection, select.EPOLLIN)
+                    continue
+                connection, received = connections[number]
+                try:
+                    received += (more := connection.recv(1 << 16))
+                except ConnectionError:
+                    more = b""
+                if not more:
+                    connections.pop(number)[0].close()
+                elif reply := reply_to(received):
+                    received.clear()
+                    self.requests.value += 1
+                    due.append((time.monotonic() + self.delay, connection, reply))
+            while due and due[0][0] <= time.monotonic():
+                _, connection, reply = due.popleft()
+                with contextlib.suppress(OSError):
+                    connection.sendall(reply)
 
-    async def converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        try:
-            while head := (await reader.readuntil(b"\r\n\r\n")).lower():
-                body = await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
-                self.requests.value += 1
-                if self.delay:
-                    await asyncio.sleep(self.delay)
-                writer.write(CALL if b'"tools"' in body and b"tool_call_id" not in body else ANSWER)
-        except (asyncio.IncompleteReadError, ConnectionError):
-            writer.close()
+
+def reply_to(request: bytearray) -> bytes | None:
+    """None until the request is whole."""
+    head, end, body = request.partition(b"\r\n\r\n")
+    if not end or len(body) < int(head.lower().split(b"content-length:")[1].split()[0]):
+        return None
+    return CALL if b'"tools"' in body and b"tool_call_id" not in body else ANSWER
 
 
 def write(folder: Path, files: dict[str, str]) -> Path:

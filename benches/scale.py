@@ -29,9 +29,9 @@ def in_flight(scratch: Path) -> None:
     flags = f"--agent openai --model m --base-url {Model(delay=1).url} --samples 5000 --concurrency 1000"
     # The usual soft limit, which 1,000 connections would all but fill.
     words = ["sh", "-c", f'ulimit -Sn 1024 && exec "$0" run {flags}', skillodds()]
-    wall = measure(words, project(scratch, SUITE)).wall
+    wall = statistics.median(measure(words, project(scratch, SUITE)).wall for _ in range(5))
     target = "1,000 trials in flight at 1 s a request: within 3% of the ideal 10 s"
-    report(target, f"{wall:.2f} s", wall <= 10.3)
+    report(target, f"{wall:.3f} s", wall <= 10.3)
 
 
 def million(scratch: Path) -> None:
@@ -71,15 +71,16 @@ def per_trial(folder: Path) -> float:
         flags = f"run --sandbox bwrap --concurrency 1 --samples {trials} --agent-command"
         return measure([skillodds(), *flags.split(), "echo 1234"], folder).wall
 
-    return statistics.median((wall(210) - wall(10)) / 200 * 1000 for _ in range(3))
+    return (wall(210) - wall(10)) / 200 * 1000
 
 
 def sandbox(scratch: Path) -> None:
     folder = project(scratch, ANSWERS)
     start = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev true"
     loop = ["sh", "-ec", f"for _ in $(seq 200); do {start}; done"]
-    bare = statistics.median(measure(loop, folder).wall / 200 * 1000 for _ in range(3))
-    empty = per_trial(folder)
+    # In turns, so that a busy minute slows both.
+    rounds = [(measure(loop, folder).wall / 200 * 1000, per_trial(folder)) for _ in range(7)]
+    bare, empty = (statistics.median(column) for column in zip(*rounds, strict=True))
     measured = f"{empty:.1f} ms against {bare:.1f} ms: {empty / bare:.1f} times"
     report(
         "A sandboxed trial: at most 3 times a bare bubblewrap start", measured, empty <= 3 * bare

@@ -8,6 +8,8 @@ use crate::exit::Failure;
 /// Enough for the highest concurrency. Some programs that we start walk every possible descriptor.
 const OPEN_FILES: u64 = 65_536;
 
+const FILES_IN_FLIGHT: i32 = 4000;
+
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     // macOS refuses more than 10,240, whatever it gives as the maximum.
@@ -16,7 +18,15 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Res
     higher.filter(|&wanted| current.is_some_and(|current| current < wanted)).find(|&wanted| {
         setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok()
     });
-    let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
+    // Once there are threads, Linux stalls for 20 ms each time that it doubles the table of open files.
+    let _ = rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), FILES_IN_FLIGHT);
+    // This thread is busy too, with the scheduler and the journal.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads((cores - 1).max(1))
+        .enable_all()
+        .build()
+        .map_err(cannot_start)?;
     let result = runtime.block_on(work);
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

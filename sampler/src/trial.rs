@@ -96,14 +96,18 @@ impl Sampler {
             .as_ref()
             .and_then(|script| script.draw(&self.case, draw.wording, draw.seed));
         if self.cast.agent.info().kind.needs_sandbox_for(&self.case) {
-            match self.open_workspace().await {
-                Ok(mut workspace) => {
-                    self.run_in(&mut workspace, draw, episode, &mut trace, &mut meter, cancel)
-                        .await;
-                    workspace.close().await;
+            // Boxed, here and below, so that a thousand trials in flight hold only what they use.
+            Box::pin(async {
+                match self.open_workspace().await {
+                    Ok(mut workspace) => {
+                        self.run_in(&mut workspace, draw, episode, &mut trace, &mut meter, cancel)
+                            .await;
+                        workspace.close().await;
+                    }
+                    Err(fault) => trace.ending = Ending::Failed(fault),
                 }
-                Err(fault) => trace.ending = Ending::Failed(fault),
-            }
+            })
+            .await;
         } else {
             let acting = self.act(None, draw, episode, &mut trace, &mut meter);
             trace.ending = cancel.run_until_cancelled(acting).await.unwrap_or(Ending::Cancelled);
@@ -115,8 +119,7 @@ impl Sampler {
             if trace.ending.is_agents_own() { self.case.questions() } else { Vec::new() }
         {
             let mut meter = Meter::new(LONGEST_JUDGING);
-            let ruling = self
-                .judge(&question, draw, episode, &trace, &mut meter, cancel)
+            let ruling = Box::pin(self.judge(&question, draw, episode, &trace, &mut meter, cancel))
                 .await
                 .unwrap_or(Ruling::Cancelled);
             let ruling = match ruling {
@@ -200,9 +203,8 @@ impl Sampler {
             (&*self.case, &*self.version, self.case.opening(draw.wording));
         match (&self.cast.agent.driver, workspace, episode) {
             (Driver::Harness(harness), Some(workspace), _) => {
-                harness
-                    .run(Task { case: Some(case), version, opening }, workspace, trace, meter)
-                    .await
+                let task = Task { case: Some(case), version, opening };
+                Box::pin(harness.run(task, workspace, trace, meter)).await
             }
             (Driver::Api(model), workspace, _) => {
                 ToolLoop::new(case, version, workspace, trace, meter)

@@ -61,6 +61,8 @@ fn its_events_are_checked_like_any_agents() {
 fn a_crash_or_missing_evidence_is_an_error_and_never_a_pass() {
     let project = case("never: {call: shell}");
     for (agent, error) in [
+        ("mkfifo \"$SKILLODDS_TRACE\"; echo fine", "did not create the file"),
+        ("head -c 34000000 /dev/zero >\"$SKILLODDS_TRACE\"; echo fine", "over the limit of 32 MiB"),
         ("echo fine", "did not create the file named by SKILLODDS_TRACE"),
         ("echo fine; echo oops >&2; exit 1", "exited with 1: oops"),
         ("no-such-agent", "exited with 127"),

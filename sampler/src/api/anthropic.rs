@@ -42,11 +42,11 @@ impl Protocol for Anthropic {
             block["cache_control"] = breakpoint.clone();
         }
         let mut body = json!({
-            "model": request.model,
-            "max_tokens": request.options.max_output_tokens.unwrap_or(DEFAULT_OUTPUT_CAP),
-            "system": [{"type": "text", "text": request.briefing.system, "cache_control": breakpoint}],
-            "messages": messages,
+        "model": request.model,
+        "max_tokens": request.options.max_output_tokens.unwrap_or(DEFAULT_OUTPUT_CAP),
+        "system": [{"type": "text", "text": request.briefing.system, "cache_control": breakpoint}],
         });
+        body["messages"] = messages.into();
         if !request.briefing.tools.is_empty() {
             let tools = request.briefing.tools.iter();
             body["tools"] = tools

@@ -32,14 +32,12 @@ impl Protocol for Chat {
 
     fn request(&self, request: &Request) -> Value {
         let system = json!({"role": "system", "content": request.briefing.system});
-        let messages: Value =
-            [system].into_iter().chain(request.messages.iter().cloned()).collect();
-        let mut body = json!({"model": request.model, "messages": messages});
+        let mut body = json!({"model": request.model});
+        body["messages"] = [system].into_iter().chain(request.messages.iter().cloned()).collect();
         if !request.briefing.tools.is_empty() {
             let tools = request.briefing.tools.iter();
             body["tools"] = tools
-                .map(|tool| json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters}))
-                .map(|function| json!({"type": "function", "function": function}))
+                .map(|tool| json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters}}))
                 .collect();
         }
         if let Some(cap) = request.options.max_output_tokens {

@@ -8,8 +8,13 @@ mod stand_in;
 mod tunnel;
 pub(crate) mod wire;
 
+use std::fs::File;
 use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::process::ExitCode;
+
+use rustix::fs::OFlags;
 
 use processes::Processes;
 pub(crate) use stand_in::{LONGEST_INPUT, StandInCall};
@@ -41,11 +46,18 @@ fn serve() -> io::Result<()> {
     let mut processes = Processes::new()?;
     let tunnel = Tunnel::open()?;
     let path = std::env::var("PATH").unwrap_or_else(|_| "/usr/local/bin:/usr/bin:/bin".to_owned());
-    send(&FromGuest::Ready { version: wire::VERSION, port: tunnel.port, path })?;
+    // bash is what people and models write.
+    let bash = path
+        .split(':')
+        .map(|folder| format!("{folder}/bash"))
+        .find(|file| Path::new(file).is_file());
+    let shell = bash.unwrap_or_else(|| "/bin/sh".to_owned());
+    send(&FromGuest::Ready { version: wire::VERSION, port: tunnel.port, path, shell })?;
     let mut obey = || -> io::Result<()> {
         loop {
             match receive()? {
                 ToGuest::Run(program) => processes.start(program)?,
+                ToGuest::Take(path) => send(&FromGuest::Exited(take(&path).map_or(1, |()| 0)))?,
                 ToGuest::Kill => processes.kill_current(),
                 ToGuest::Sweep => {
                     processes.sweep();
@@ -60,6 +72,19 @@ fn serve() -> io::Result<()> {
     ended.or_else(
         |error| if error.kind() == io::ErrorKind::UnexpectedEof { Ok(()) } else { Err(error) },
     )
+}
+
+fn take(path: &str) -> io::Result<()> {
+    // Opening a named pipe would otherwise wait for ever.
+    let flags = (OFlags::NONBLOCK | OFlags::NOFOLLOW).bits().cast_signed();
+    let file = File::options().read(true).write(true).custom_flags(flags).open(path)?;
+    if !file.metadata()?.is_file() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    let mut bytes = Vec::new();
+    (&file).take(wire::MOST_OUTPUT as u64 + 1).read_to_end(&mut bytes)?;
+    bytes.chunks(wire::CHUNK).try_for_each(|chunk| send(&FromGuest::Stdout(chunk.to_vec())))?;
+    file.set_len(0)
 }
 
 fn receive() -> io::Result<ToGuest> {

@@ -8,12 +8,16 @@ use serde::{Deserialize, Serialize};
 /// An image can hold an older skillodds than the host's. Raise this with any change below.
 pub(crate) const VERSION: u32 = 1;
 pub(crate) const CHUNK: usize = 32 << 10;
+/// A program that prints more is killed.
+pub(crate) const MOST_OUTPUT: usize = 32 << 20;
 const LARGEST_FRAME: usize = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ToGuest {
     /// One program runs at a time.
     Run(Program),
+    /// Prints a file and empties it, as a program would. It exits 1 if there is no such plain file.
+    Take(String),
     Kill,
     /// Ends every process, in the background too.
     Sweep,
@@ -31,6 +35,8 @@ pub(crate) enum FromGuest {
         version: u32,
         port: u16,
         path: String,
+        /// The file of bash, or else of sh.
+        shell: String,
     },
     Stdout(Vec<u8>),
     Stderr(Vec<u8>),

@@ -1,8 +1,6 @@
 //! Runs an agent program through a conversation. Its stream says how each turn ended; its exit
 //! code does not.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 use skillodds_suites::{Case, Ending, Event, Fault, Limits, Spend, Trace, Version};
 use tokio::time::{Instant, sleep};
@@ -11,7 +9,7 @@ use super::command::{CONVERSATION_FILE, EVENTS_FILE};
 use super::{Harness, Launch, Recorder, Turn};
 use crate::briefing::forced_opening;
 use crate::conversation::Meter;
-use crate::guest::wire::Program;
+use crate::guest::wire::{MOST_OUTPUT, Program};
 use crate::sandbox::{Captured, Piece, Session};
 use crate::workspace::Workspace;
 
@@ -298,13 +296,13 @@ impl Harness {
         session: &mut Session,
         recorder: &mut Recorder<'_>,
     ) -> Result<(), Fault> {
-        let read = session.program(&[
-            "sh",
-            "-c",
-            &format!(r#"cat "$HOME/{EVENTS_FILE}" && : >"$HOME/{EVENTS_FILE}""#),
-        ]);
-        let read = Program { folder: "/".to_owned(), ..read };
-        let events = session.capture(read, Duration::from_secs(30)).await?;
+        let events = session.take_from_home(EVENTS_FILE).await?;
+        if events.exit.is_none() {
+            return Err(Fault::passing(format!(
+                "SKILLODDS_TRACE is over the limit of {} MiB",
+                MOST_OUTPUT >> 20
+            )));
+        }
         (recorder.is_live, recorder.has_events) = (false, events.exit == Some(0));
         for (number, line) in
             (1..).zip(events.stdout.lines()).filter(|(_, line)| !line.trim().is_empty())

@@ -7,12 +7,11 @@ use rustix::process::{getgid, getuid};
 use tokio::process::Command;
 
 use super::folders::{Folders, UPPER, WORK};
-use super::programs::{TOOLS, host_path, installation};
+use super::programs::{SYSTEM, TOOLS, host_path, installation, on_path};
 use super::{Sandbox, SandboxKind};
 use crate::guest::GUEST_COMMAND;
 
 const TRIAL: &str = "/trial";
-const SYSTEM: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
 /// The rest of /etc may hold credentials.
 const SETTINGS: [&str; 13] = [
     "alternatives",
@@ -58,7 +57,9 @@ impl Sandbox {
                 self.container(folders, name, network, guest)
             }
         };
-        let mut command = Command::new(words.first().cloned().unwrap_or_default());
+        let program = words.first().cloned().unwrap_or_default();
+        // By its full path it starts without a fork, which would copy this process's page tables.
+        let mut command = Command::new(on_path(&program).map_or(program, OsString::from));
         // In a group of its own, Ctrl-C at the terminal does not reach it, and the trial can finish.
         command.args(words.iter().skip(1)).process_group(0);
         // A container engine's client needs the user's settings, and passes none of them in.
@@ -100,11 +101,16 @@ impl Sandbox {
         );
         words.plain(if network { "--share-net" } else { "" });
         words.plain("--proc /proc --dev /dev --tmpfs /tmp");
-        for path in SYSTEM
-            .iter()
-            .map(PathBuf::from)
-            .chain(SETTINGS.iter().map(|name| Path::new("/etc").join(name)))
-        {
+        for folder in SYSTEM.map(Path::new) {
+            // Most of these are links into /usr, and a link costs less than a mount.
+            match folder.canonicalize() {
+                Ok(real) if real != folder && real.starts_with("/usr") => {
+                    words.paths("--symlink", &[&real, folder])
+                }
+                _ => words.paths("--ro-bind-try", &[folder, folder]),
+            }
+        }
+        for path in SETTINGS.map(|name| Path::new("/etc").join(name)) {
             words.paths("--ro-bind-try", &[&path, &path]);
         }
         if SYSTEM

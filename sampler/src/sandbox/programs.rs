@@ -9,6 +9,10 @@ use super::SandboxKind;
 
 pub(super) const TOOLS: &str = "/skillodds";
 
+/// What bubblewrap shows of this machine.
+pub(super) const SYSTEM: [&str; 7] =
+    ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
+
 /// How to start skillodds inside the sandbox.
 #[derive(Clone, Debug)]
 pub(super) struct Guest {
@@ -39,23 +43,37 @@ impl Guest {
             words: vec![format!("{TOOLS}/guest")],
             files: vec![(own, format!("{TOOLS}/guest"))],
         };
+        let (mut loader, mut folders) = (None, Vec::new());
         for line in String::from_utf8_lossy(&listing).lines() {
             let library = line.split(" (0x").next().unwrap_or(line).trim();
             let (name, path) = library.split_once(" => ").unwrap_or((library, library));
             let Some(file) = Path::new(name).file_name().filter(|_| path.starts_with('/')) else {
                 continue;
             };
-            let inside = format!("{TOOLS}/lib/{}", file.display());
+            let inside = if kind == SandboxKind::Bwrap && is_in_system(Path::new(path)) {
+                path.to_owned()
+            } else {
+                let inside = format!("{TOOLS}/lib/{}", file.display());
+                guest.files.push((path.into(), inside.clone()));
+                inside
+            };
             if name.starts_with('/') {
-                guest.words.splice(
-                    0..0,
-                    [inside.clone(), "--library-path".to_owned(), format!("{TOOLS}/lib")],
-                );
+                loader = Some(inside);
+            } else {
+                folders.extend(inside.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
             }
-            guest.files.push((path.into(), inside));
+        }
+        if let Some(loader) = loader {
+            folders.dedup();
+            guest.words.splice(0..0, [loader, "--library-path".to_owned(), folders.join(":")]);
         }
         Ok(guest)
     }
+}
+
+fn is_in_system(path: &Path) -> bool {
+    let is_in = |path: &Path| SYSTEM.iter().any(|folder| path.starts_with(folder));
+    is_in(path) && path.canonicalize().is_ok_and(|real| is_in(&real))
 }
 
 pub(super) fn host_path() -> Vec<PathBuf> {
@@ -64,17 +82,13 @@ pub(super) fn host_path() -> Vec<PathBuf> {
         .collect()
 }
 
+pub(super) fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
+    host_path().iter().map(|folder| folder.join(&name)).find(|path| path.is_file())
+}
+
 /// The real file of each that is on the PATH.
 pub(super) fn on_this_machine(names: &[&str]) -> Vec<(String, PathBuf)> {
-    let folders = host_path();
-    let find = |name: &str| {
-        folders
-            .iter()
-            .map(|folder| folder.join(name))
-            .find(|path| path.is_file())?
-            .canonicalize()
-            .ok()
-    };
+    let find = |name: &str| on_path(name)?.canonicalize().ok();
     let mut found: Vec<_> =
         names.iter().filter_map(|&name| Some((name.to_owned(), find(name)?))).collect();
     if found.iter().any(|(_, path)| path.iter().any(|part| part == "node_modules")) {

@@ -22,12 +22,10 @@ use super::folders::{Folders, UPPER, make_folders, remove};
 use super::pipes::{read_frames, write_frames};
 use super::{Gateway, Sandbox, SandboxKind};
 use crate::guest::STAND_IN_COMMAND;
-use crate::guest::wire::{self, FromGuest, Program, ToGuest};
+use crate::guest::wire::{self, FromGuest, MOST_OUTPUT, Program, ToGuest};
 
 const LONGEST_START: Duration = Duration::from_secs(120);
 const LONGEST_STOP: Duration = Duration::from_secs(20);
-/// A program that prints more is killed.
-const MOST_OUTPUT: usize = 32 << 20;
 
 pub(crate) struct Session {
     pub(crate) gateway: Arc<Gateway>,
@@ -36,6 +34,7 @@ pub(crate) struct Session {
     /// The gateway's URL for programs inside.
     pub(crate) url: String,
     variables: Vec<(String, String)>,
+    shell: String,
     outbox: Sender<ToGuest>,
     inbox: Receiver<FromGuest>,
     printed: usize,
@@ -121,6 +120,7 @@ impl Session {
             inside,
             url,
             variables,
+            shell: String::new(),
             outbox,
             inbox,
             printed: 0,
@@ -133,7 +133,8 @@ impl Session {
         };
 
         let greeted = match timeout(LONGEST_START, session.inbox.recv()).await {
-            Ok(Some(FromGuest::Ready { version: wire::VERSION, port, path })) => {
+            Ok(Some(FromGuest::Ready { version: wire::VERSION, port, path, shell })) => {
+                session.shell = shell;
                 let mounted = sandbox
                     .mounted_path()
                     .into_iter()
@@ -239,14 +240,10 @@ impl Session {
         }
     }
 
-    /// With bash where there is one, since that is what people and models write.
+    /// With bash where there is one. Its complaints start with `bash:` or `sh:`.
     pub(crate) fn shell(&self, command: &str) -> Program {
-        self.program(&[
-            "sh",
-            "-c",
-            r#"command -v bash >/dev/null && exec bash -c "$0"; exec sh -c "$0""#,
-            command,
-        ])
+        let name = self.shell.rsplit('/').next().unwrap_or_default();
+        self.program(&[&self.shell, "-c", command, name])
     }
 
     /// For a suite's own commands, which stop at their first failure.
@@ -255,8 +252,12 @@ impl Session {
     }
 
     pub(crate) async fn run(&mut self, program: Program) -> Result<(), Fault> {
+        self.begin(ToGuest::Run(program)).await
+    }
+
+    async fn begin(&mut self, order: ToGuest) -> Result<(), Fault> {
         self.printed = 0;
-        self.outbox.send(ToGuest::Run(program)).await.map_err(|_| gone())
+        self.outbox.send(order).await.map_err(|_| gone())
     }
 
     /// The next thing that the running program does.
@@ -278,9 +279,19 @@ impl Session {
         program: Program,
         limit: Duration,
     ) -> Result<Captured, Fault> {
+        self.run(program).await?;
+        self.collect(limit).await
+    }
+
+    /// What a file in the trial's home holds, which is then emptied. Programs may still be running.
+    pub(crate) async fn take_from_home(&mut self, path: &str) -> Result<Captured, Fault> {
+        self.begin(ToGuest::Take(format!("{}/home/{path}", self.inside))).await?;
+        self.collect(LONGEST_STOP).await
+    }
+
+    async fn collect(&mut self, limit: Duration) -> Result<Captured, Fault> {
         let deadline = Instant::now() + limit;
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        self.run(program).await?;
         let exit = loop {
             match timeout_at(deadline, self.next()).await.unwrap_or(Ok(Piece::TooMuchOutput))? {
                 Piece::Stdout(bytes) => stdout.extend(bytes),
