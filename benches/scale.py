@@ -34,14 +34,20 @@ def in_flight(scratch: Path) -> None:
     report(target, f"{wall:.3f} s", wall <= 10.3)
 
 
+def three_commands(scratch: Path, trials: int) -> list[Cost]:
+    folder, flags = project(scratch, SUITE), f"run --agent simulated --samples {trials} --out r"
+    whole = run(folder, flags), run(folder, "report r")
+    shutil.rmtree(folder / "r")
+    run(folder, f"{flags} --max-trials {trials * 9 // 10}", code=3)
+    return [*whole, run(folder, f"resume r --max-trials {trials}")]
+
+
 def million(scratch: Path) -> None:
-    costs = []
-    for trials in [100_000, 1_000_000]:
-        folder, flags = project(scratch, SUITE), f"run --agent simulated --samples {trials} --out r"
-        whole = run(folder, flags), run(folder, "report r")
-        shutil.rmtree(folder / "r")
-        run(folder, f"{flags} --max-trials {trials * 9 // 10}", code=3)
-        costs.append([*whole, run(folder, f"resume r --max-trials {trials}")])
+    rounds = [[three_commands(scratch, size) for size in (100_000, 1_000_000)] for _ in range(3)]
+    costs = [
+        [sorted(tries, key=lambda cost: cost.wall)[1] for tries in zip(*size, strict=True)]
+        for size in zip(*rounds, strict=True)
+    ]
     for command, small, large in zip(["run", "report", "resume"], *costs, strict=True):
         time, memory = large.wall / small.wall, large.megabytes / small.megabytes
         target = f"`{command}` of a million trials: 11 times the time and 1.5 times the memory of 100,000"

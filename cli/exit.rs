@@ -13,7 +13,7 @@ Exit codes:
   0         every case passed
   1         the gate failed
   2         bad usage or input; nothing was spent
-  3         no verdict: a budget, errors or a missing shard left a case unfinished, and no case failed
+  3         no verdict: no case failed, but a budget, errors or a missing shard left one unfinished
   130, 143  interrupted; the run can be resumed";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -57,7 +57,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     runtime::block_on(async {
         let mut prepared = prepare(&project, &config, &request).await?;
         prepared.plan.invocation = invocation::of(&words);
-        run::finish(&prepared.continuing(&mut claim)?, claim, &formats).await
+        run::finish(prepared.continuing(&mut claim)?, claim, &formats).await
     })
 }
 

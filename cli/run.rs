@@ -57,14 +57,14 @@ pub(crate) fn start(
             arguments.out.clone().unwrap_or_else(|| prepared.plan.default_folder(&project.root));
         if arguments.shard.is_none() || !RunFolder::is_at(&path) {
             let claim = Claim::create(&prepared.plan, arguments.out.as_deref(), &project.root)?;
-            return finish(&prepared, claim, &arguments.formats).await;
+            return finish(prepared, claim, &arguments.formats).await;
         }
         // A scheduler is trying this shard again.
         let mut claim = Claim::take(&RunFolder::open(&path)?)?;
         let summary = Summary::of(claim.folder())?;
         prepared.check_is_same(claim.folder())?;
         if summary.is_resumable() {
-            finish(&prepared.continuing(&mut claim)?, claim, &arguments.formats).await
+            finish(prepared.continuing(&mut claim)?, claim, &arguments.formats).await
         } else {
             report_finished(claim, summary, &arguments.formats)
         }
@@ -72,7 +72,7 @@ pub(crate) fn start(
 }
 
 pub(crate) async fn finish(
-    prepared: &Prepared,
+    prepared: Prepared,
     mut claim: Claim,
     formats: &Formats,
 ) -> Result<Exit, Failure> {
@@ -80,8 +80,10 @@ pub(crate) async fn finish(
     let mut progress = Progress::start(&prepared.plan);
     let interrupts = signals::listen(progress.voice()).map_err(runtime::cannot_start)?;
     let ran =
-        execute(prepared, &mut claim, interrupts, &mut |record| progress.observe(record)).await;
+        execute(&prepared, &mut claim, interrupts, &mut |record| progress.observe(record)).await;
     drop(progress);
+    // Its connections close while the summary is made.
+    drop(prepared);
     ran.map_err(|error| {
         let help = format!(
             "what was written is safe: once that is mended, run `skillodds resume {}`",

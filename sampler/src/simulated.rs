@@ -19,7 +19,10 @@ impl Script {
             |message: String, help: &str| Err(Problem::error(message, help).at(&case.location));
         if case.episodes.is_empty() {
             let message = "the simulated agent has no script for this case".to_owned();
-            return refuse(message, "add `simulate:` episodes, or choose a live agent");
+            return refuse(
+                message,
+                "add episodes to it, such as `simulate: {steps: {say: Done}}`, or choose a live agent",
+            );
         }
         let unruled =
             |rubric: &String| case.episodes.iter().any(|episode| episode.ruling(rubric).is_none());

@@ -114,7 +114,7 @@ fn it_names_the_one_guilty_hunk_of_five() {
         .says("With all of its edits, demo is worse");
     assert!(
         ran.stdout.contains(
-            "Does harm\n  - SKILL.md:10 \"- - Never refund + - Avoid refunding\": \"late\" broke 0/"
+            "Does harm\n  - SKILL.md:10 \"- Never refund\" → \"- Avoid refunding\": \"late\" broke 0/"
         ),
         "{}",
         ran.stdout

@@ -96,7 +96,7 @@ pub(super) fn read(
     let hindsight = Hindsight::of(path)?;
     each_line(path, |line, bytes| {
         let damaged = |cause| StoreError::Damaged { path: path.to_owned(), line, cause };
-        match serde_json::from_slice(bytes) {
+        match Record::parse(bytes) {
             Err(_) if !bytes.ends_with(b"\n") => Ok(()),
             Err(error) => Err(damaged(error.to_string())),
             Ok(Record::Open { format, .. }) if format > FORMAT => {

@@ -56,7 +56,9 @@ impl StoreError {
                 "give `--out` another folder, or finish that run with `skillodds resume`; a run is never overwritten"
             }
             Self::Busy(_) => "wait for it to end, or stop it",
-            Self::NoRun(_) => "name a folder that holds a run.json",
+            Self::NoRun(_) => {
+                "start one with `skillodds run`, or name a folder that holds a run.json"
+            }
             Self::TooNew { .. } => "upgrade skillodds",
             Self::Damaged { .. } => {
                 "restore the file from a copy; no verdict is given on damaged evidence"

@@ -35,11 +35,34 @@ pub(crate) fn place(variant: &Variant, names_skill: bool) -> String {
         None => String::new(),
     };
     let skill = if names_skill { format!("{}/", variant.skill) } else { String::new() };
-    format!(
-        "{skill}{}{lines} \"{}\"",
-        variant.file.as_deref().unwrap_or_default(),
-        excerpt(&variant.text, 120)
-    )
+    let text = match (variant.kind, variant.lines) {
+        (VariantKind::WithHunk, Some(_)) => hunk(&variant.text),
+        _ => quoted(&variant.text),
+    };
+    format!("{skill}{}{lines} {text}", variant.file.as_deref().unwrap_or_default())
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", excerpt(text, 120))
+}
+
+fn hunk(diff: &str) -> String {
+    let [old, new] = ['-', '+'].map(|sign| {
+        let lines = diff.lines().filter_map(|line| line.strip_prefix(sign));
+        lines.flat_map(str::split_whitespace).collect::<Vec<_>>()
+    });
+    // The words that differ may be far into a paragraph.
+    let shared = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+    let shown = |words: &[&str]| match shared {
+        0..8 => quoted(&words.join(" ")),
+        _ => quoted(&format!("… {}", words[shared - 3..].join(" "))),
+    };
+    match (old.is_empty(), new.is_empty()) {
+        _ if old == new => "changes white space".to_owned(),
+        (true, _) => format!("adds {}", shown(&new)),
+        (_, true) => format!("removes {}", shown(&old)),
+        _ => format!("{} → {}", shown(&old), shown(&new)),
+    }
 }
 
 fn figures(effect: &Effect) -> String {
@@ -144,4 +167,22 @@ pub(super) fn next_steps(variants: &[VariantSummary]) -> Option<String> {
     let step = "For a rule that no case noticed, write a case that tempts the agent to break it. It may also be said twice, or not be needed.";
     (!is_of_hunks(variants) && edits(variants).any(|own| own.finding == Finding::Unnoticed))
         .then(|| step.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_hunk_shows_the_words_that_differ() {
+        for (diff, shown) in [
+            ("- a\n- b", r#"removes "a b""#),
+            ("+ - a", r#"adds "- a""#),
+            ("+", "changes white space"),
+            (
+                "- 1 2 3 4 5 6 7 8 never\n+ 1 2 3 4 5 6 7 8 seldom",
+                r#""… 6 7 8 never" → "… 6 7 8 seldom""#,
+            ),
+        ] {
+            assert_eq!(super::hunk(diff), shown);
+        }
+    }
 }
