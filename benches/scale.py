@@ -44,8 +44,9 @@ def three_commands(scratch: Path, trials: int) -> list[Cost]:
 
 def million(scratch: Path) -> None:
     rounds = [[three_commands(scratch, size) for size in (100_000, 1_000_000)] for _ in range(3)]
+    # The quickest of each, since a short command can fall wholly in a busy moment or a quiet one.
     costs = [
-        [sorted(tries, key=lambda cost: cost.wall)[1] for tries in zip(*size, strict=True)]
+        [min(tries, key=lambda cost: cost.wall) for tries in zip(*size, strict=True)]
         for size in zip(*rounds, strict=True)
     ]
     for command, small, large in zip(["run", "report", "resume"], *costs, strict=True):

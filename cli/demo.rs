@@ -22,7 +22,7 @@ const FILES: [(&str, &str); 6] = examples![
     "refund-weakened/refund.odds.yaml",
     "refund-weakened/references/alternatives.md"
 ];
-const FLAGS: &str = "refund-weakened --baseline refund --agent simulated --seed 1";
+const FLAGS: &str = "refund-weakened --baseline refund --agent simulated --seed 6";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
