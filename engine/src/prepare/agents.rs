@@ -120,7 +120,7 @@ fn no_agent() -> Problem {
         .map(|(kind, why)| format!("`--agent {}` ({why})", kind.name()))
         .collect();
     let live = match found.as_slice() {
-        [] => "none was found here; export a key and add `--agent anthropic` or `--agent openai`, which also takes `--base-url URL` for a local server".to_owned(),
+        [] => "none was found here; use `--agent anthropic` with ANTHROPIC_API_KEY, or `--agent openai` with OPENAI_API_KEY or `--base-url URL` for a local server".to_owned(),
         _ => format!("found here: {}", found.join(", ")),
     };
     Problem::error(
