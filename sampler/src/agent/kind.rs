@@ -2,6 +2,7 @@
 
 use crate::api::{Anthropic, Chat, Protocol, Responses};
 use crate::harness::{Adapter, ClaudeCode, Codex, Cursor, Facts, Gemini, OpenCode, UserCommand};
+use crate::sandbox::on_path;
 use crate::secrets::variable;
 use serde::{Deserialize, Serialize};
 use skillodds_suites::{Case, values};
@@ -80,10 +81,6 @@ impl AgentKind {
 
     /// Why the agent looks usable on this machine, for each that does.
     pub fn found_here() -> Vec<(Self, String)> {
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let is_installed = |program: &&&str| {
-            std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
-        };
         let why = |kind: Self| match kind.entry().1 {
             Family::Api(protocol) => variable(protocol.provider().key_variable)
                 .map(|_| format!("{} is set", protocol.provider().key_variable)),
@@ -91,7 +88,7 @@ impl AgentKind {
                 .facts()
                 .programs
                 .first()
-                .filter(is_installed)
+                .filter(|program| on_path(program).is_some())
                 .map(|program| format!("{program} is installed")),
             Family::Simulated => None,
         };

@@ -42,9 +42,9 @@ impl Protocol for Anthropic {
             block["cache_control"] = breakpoint.clone();
         }
         let mut body = json!({
-        "model": request.model,
-        "max_tokens": request.options.max_output_tokens.unwrap_or(DEFAULT_OUTPUT_CAP),
-        "system": [{"type": "text", "text": request.briefing.system, "cache_control": breakpoint}],
+            "model": request.model,
+            "max_tokens": request.options.max_output_tokens.unwrap_or(DEFAULT_OUTPUT_CAP),
+            "system": [{"type": "text", "text": request.briefing.system, "cache_control": breakpoint}],
         });
         body["messages"] = messages.into();
         if !request.briefing.tools.is_empty() {

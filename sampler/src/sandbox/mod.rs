@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use skillodds_suites::{Problem, values};
 
 pub(crate) use gateway::{Gateway, MCP_SERVER};
+pub(crate) use programs::on_path;
 pub(crate) use session::{Captured, Piece, Session};
 
 use crate::Agent;

@@ -82,7 +82,7 @@ pub(super) fn host_path() -> Vec<PathBuf> {
         .collect()
 }
 
-pub(super) fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
+pub(crate) fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
     host_path().iter().map(|folder| folder.join(&name)).find(|path| path.is_file())
 }
 
