@@ -1,73 +1,139 @@
 #!/usr/bin/env bash
-# Runs the examples against a real model in llama.cpp, through all three APIs.
+# Runs agents against a real model in Ollama, and fails unless each makes real tool calls.
 #
-#   scripts/live/run.sh WORK_DIR
+#   scripts/live/run.sh WORK_DIR [apis] [opencode]
 #
-# Needs micromamba, python3, curl and 9 GB in WORK_DIR, where the model and the runs are kept.
-# SKILLODDS names a binary to use in place of a fresh build, and PORT the server's port.
+# With no part named, it runs both. It needs Linux, python3, curl, ip, bubblewrap, and either ollama
+# or micromamba to install it. The opencode part needs opencode and rg on the PATH. The model and
+# the runs are kept in WORK_DIR, which takes 2 GB. Other load on the machine slows it tenfold.
+#
+#   SKILLODDS  a binary to use in place of a fresh build
+#   MODEL      ibm-granite/granite-4.0-350m (the default), or HuggingFaceTB/SmolLM3-3B (10 GB)
+#   SAMPLES    trials of each case for each API agent (default 5)
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
-root=$(cd "$here/../.." && pwd)
-mkdir -p "${1:?usage: run.sh WORK_DIR}"
-work=$(cd "$1" && pwd)
-model=SmolLM2-1.7B-Instruct
-url=http://127.0.0.1:${PORT:-18080}
-runs=$work/runs/$(date -u +%Y%m%dT%H%M%SZ)
 
-if [ -z "${SKILLODDS:-}" ]; then
-  cargo build --manifest-path "$root/Cargo.toml"
-  SKILLODDS=$root/target/debug/skillodds
-fi
-[ -d "$work/llama" ] || micromamba create -y -p "$work/llama" -c conda-forge 'llama.cpp=*=cpu*'
-if [ ! -f "$work/$model.gguf" ]; then
-  python3 -m venv "$work/venv"
-  "$work/venv/bin/pip" install --quiet gguf numpy huggingface_hub
-  "$work/venv/bin/hf" download "HuggingFaceTB/$model" config.json tokenizer.json model.safetensors \
-    --local-dir "$work/$model"
-  "$work/venv/bin/python" "$here/to_gguf.py" "$work/$model" "$work/f16.gguf"
-  "$work/llama/bin/llama-quantize" "$work/f16.gguf" "$work/q8.gguf" Q8_0 >"$work/quantize.log" 2>&1
-  rm "$work/f16.gguf"
-  mv "$work/q8.gguf" "$work/$model.gguf"
-fi
+fail() {
+  echo "run.sh: $*" >&2
+  exit 2
+}
 
-"$work/llama/bin/llama-server" --model "$work/$model.gguf" --alias "$model" --host 127.0.0.1 \
-  --port "${url##*:}" --offline --no-ui --jinja --chat-template-file "$here/chat.jinja" \
-  --parallel 4 --ctx-size 8192 >"$work/server.log" 2>&1 &
-server=$!
-trap 'kill "$server"' EXIT
-curl --silent --fail --retry 120 --retry-delay 1 --retry-all-errors --output /dev/null "$url/health"
+need() {
+  for program; do
+    command -v "$program" >/dev/null || fail "$program is not on the PATH"
+  done
+}
 
-# The cleared environment keeps any real key away from the server.
+convert() {
+  python3 -m venv "$WORK/venv"
+  "$WORK/venv/bin/pip" install --quiet gguf numpy huggingface_hub
+  "$WORK/venv/bin/hf" download "$MODEL" --local-dir "$WORK/$NAME" \
+    --include config.json --include tokenizer.json --include 'model*.safetensors'
+  "$WORK/venv/bin/python" "$here/to_gguf.py" "$WORK/$NAME" "$WORK/$NAME.partial"
+  mv "$WORK/$NAME.partial" "$WORK/$NAME.gguf"
+  rm -r "${WORK:?}/$NAME"
+}
+
+serve() {
+  export OLLAMA_HOST=127.0.0.1:11434 OLLAMA_MODELS=$WORK/models OLLAMA_NO_CLOUD=1
+  # The default of 4k would silently cut a coding agent's prompt.
+  OLLAMA_CONTEXT_LENGTH=16384 ollama serve >ollama.log 2>&1 &
+  server=$!
+  trap 'kill "$server" && wait "$server" || true' EXIT
+  curl --silent --fail --retry 60 --retry-delay 1 --retry-all-errors --output /dev/null \
+    "http://$OLLAMA_HOST" || fail "Ollama did not start: see $PWD/ollama.log"
+}
+
+# load TAG TOP_K: gives Ollama the model as NAME:TAG.
+load() {
+  {
+    echo "FROM \"$WORK/$NAME.gguf\""
+    echo "PARAMETER num_thread $(nproc)"
+    echo "PARAMETER top_k $2"
+    cat "$here/models/$NAME.Modelfile"
+  } >"$1.Modelfile"
+  ollama create "$NAME:$1" --file "$1.Modelfile" >>create.log 2>&1 ||
+    fail "Ollama refused the model: see $PWD/create.log"
+}
+
+# measure AGENT TAG FLAG...: a run that fails sets the final status, and does not stop the others.
 measure() {
-  local name=$1 agent=$2
+  local agent=$1 tag=$2
   shift 2
-  (cd "$root" && env -i PATH="$PATH" "$SKILLODDS" run "$@" --agent "$agent" --model "$model" \
-    --base-url "$url" --concurrency 4 --max-output-tokens 200 --out "$runs/$name-$agent")
+  "$SKILLODDS" run shop --agent "$agent" --model "$NAME:$tag" --base-url "http://$OLLAMA_HOST" \
+    --sandbox bwrap --concurrency 1 --no-gate --out "$agent" "$@" || status=$?
+  agents+=("$agent")
 }
 
-require() {
-  python3 - "$runs/$1" "$2" <<'PYTHON'
-import json, sys
-folder, claim = sys.argv[1:]
-case = json.load(open(f"{folder}/report.json"))["cases"][0]
-ends = [json.loads(line) for line in open(f"{folder}/trials.jsonl")]
-events = [event for end in ends if "trace" in end for event in end["trace"]["events"]]
-shown = {
-    "regression": bool(case["comparison"] and case["comparison"]["regressed"]),
-    "tool call": any(event["type"] == "call" and event["succeeded"] for event in events),
-}
-sys.exit(None if shown[claim] else f"{folder} shows no {claim}")
-PYTHON
+inside() {
+  local agents=() status=0
+  ip link set lo up
+  serve
+  for part; do
+    case $part in
+      apis)
+        load sampled 40
+        for agent in anthropic openai openai-responses; do
+          measure "$agent" sampled --samples "$SAMPLES" --temperature 0.6 --max-output-tokens 200
+        done
+        ;;
+      opencode)
+        # One trial must not hang on luck. Ollama takes a request with no temperature to mean 1,
+        # whatever the Modelfile says, but leaves top_k alone.
+        load greedy 1
+        measure opencode greedy --samples 1 --tag shell
+        ;;
+    esac
+  done
+  printf '\n%s in Ollama %s. The runs are in %s\n\n' "$NAME" "$(ollama --version | awk '{print $NF}')" "$PWD"
+  "$PYTHON" "$here/summary.py" "${agents[@]}"
+  return "$status"
 }
 
-for agent in anthropic openai openai-responses; do
-  measure commit-message "$agent" examples/commit-message-weakened --samples 20 \
-    --baseline examples/commit-message || [ $? -eq 1 ]
-  require "commit-message-$agent" regression
-  measure refund "$agent" examples/refund --case "recent order" --samples 4 --no-gate
-  require "refund-$agent" "tool call"
+if [[ ${1-} == --inside ]]; then
+  shift
+  inside "$@"
+  exit
+fi
+
+[[ $# -gt 0 && $1 != -* ]] || fail "usage: run.sh WORK_DIR [apis] [opencode]"
+WORK=$(realpath --canonicalize-missing "$1")
+shift
+[[ $# -gt 0 ]] || set -- apis opencode
+for part; do
+  case $part in
+    apis) ;;
+    opencode) need opencode rg ;;
+    *) fail "there is no part '$part': choose from apis and opencode" ;;
+  esac
 done
-(cd "$root" && env -i PATH="$PATH" "$SKILLODDS" ablate examples/commit-message --agent openai --model "$model" \
-  --base-url "$url" --concurrency 4 --max-output-tokens 200 --out "$runs/ablation")
-echo "Each API caught the weakened skill and made real tool calls. The runs are in $runs"
+MODEL=${MODEL:-ibm-granite/granite-4.0-350m}
+NAME=${MODEL##*/}
+[[ -f $here/models/$NAME.Modelfile ]] || fail "$here/models has no Modelfile for $MODEL"
+PATH=$WORK/ollama/bin:$PATH:/usr/sbin:/sbin
+need python3 curl ip unshare bwrap
+
+if [[ -z ${SKILLODDS-} ]]; then
+  cargo build --manifest-path "$here/../../Cargo.toml"
+  SKILLODDS=$here/../../target/debug/skillodds
+fi
+need "$SKILLODDS"
+SKILLODDS=$(realpath "$(command -v "$SKILLODDS")")
+mkdir -p "$WORK/home"
+command -v ollama >/dev/null ||
+  micromamba create --yes --quiet --prefix "$WORK/ollama" --channel conda-forge 'ollama=*=cpu*'
+[[ -f $WORK/$NAME.gguf ]] || convert
+
+# A copy of the skill keeps these runs out of the repository's own history.
+runs=$WORK/runs/$(date -u +%Y%m%dT%H%M%SZ)
+mkdir -p "$runs"
+cp -r "$here/shop" "$runs/"
+cd "$runs"
+
+# With no network and no environment, no real key is found and no real provider is reached.
+namespace=(unshare --net)
+[[ $EUID -eq 0 ]] || namespace+=(--map-root-user)
+exec "${namespace[@]}" env -i PATH="$PATH" HOME="$WORK/home" WORK="$WORK" NAME="$NAME" \
+  PYTHON="$(python3 -c 'import sys; print(sys.executable)')" \
+  SKILLODDS="$SKILLODDS" SAMPLES="${SAMPLES:-5}" "$here/run.sh" --inside "$@"

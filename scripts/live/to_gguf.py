@@ -1,12 +1,13 @@
-"""Converts a SmolLM2 checkpoint to GGUF: to_gguf.py MODEL_DIR OUT.gguf
+"""Converts a checkpoint to quantized GGUF: to_gguf.py MODEL_DIR OUT.gguf
 
-llama.cpp's own converter needs PyTorch. This one needs only gguf and numpy, and knows only this
-family: the Llama layout, in one bfloat16 safetensors file.
+llama.cpp's own converter needs PyTorch. This one needs only gguf and numpy, and knows only
+granite-4.0-350m and SmolLM3-3B: both have Llama's layout, in bfloat16 safetensors files.
 """
 
 import json
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 Weights = NDArray[np.float32]
+Precision = gguf.GGMLQuantizationType
+
+
+@dataclass(frozen=True)
+class Family:
+    architecture: str
+    pre_tokenizer: str
+    precision: Precision
+
+
+# By `model_type`. The smallest Granite has neither the experts nor the Mamba layers of its type.
+FAMILIES = {
+    "granitemoehybrid": Family("granite", "dbrx", Precision.Q8_0),
+    "smollm3": Family("smollm3", "smaug-bpe", Precision.Q4_0),
+}
 
 
 def read_json(path: Path) -> Any:
@@ -34,7 +50,22 @@ def tensors(path: Path) -> Iterator[tuple[str, Weights]]:
         start, end = (offset // 2 for offset in entry["data_offsets"])
         # A bfloat16 is the upper half of a float32.
         widened = np.left_shift(data[start:end], 16, dtype=np.uint32)
-        yield name, widened.view(np.float32).reshape(entry["shape"])
+        yield name.removesuffix(".weight"), widened.view(np.float32).reshape(entry["shape"])
+
+
+def as_llama(folder: Path) -> Iterator[tuple[str, Weights]]:
+    """Every tensor by Llama's name for it. Granite stacks two of them in one."""
+    for path in sorted(folder.glob("*.safetensors")):
+        for name, weights in tensors(path):
+            layer, _, part = name.partition(".shared_mlp.")
+            if part == "input_linear":
+                middle = len(weights) // 2
+                yield f"{layer}.mlp.gate_proj", weights[:middle]
+                yield f"{layer}.mlp.up_proj", weights[middle:]
+            elif part == "output_linear":
+                yield f"{layer}.mlp.down_proj", weights
+            else:
+                yield name, weights
 
 
 def interleave_rotary_halves(weights: Weights, heads: int) -> Weights:
@@ -44,7 +75,6 @@ def interleave_rotary_halves(weights: Weights, heads: int) -> Weights:
 
 
 def add_shape(writer: gguf.GGUFWriter, config: Any) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -57,18 +87,28 @@ def add_shape(writer: gguf.GGUFWriter, config: Any) -> None:
     writer.add_vocab_size(config["vocab_size"])
 
 
+def add_granite_scales(writer: gguf.GGUFWriter, config: Any) -> None:
+    writer.add_embedding_scale(config["embedding_multiplier"])
+    writer.add_attention_scale(config["attention_multiplier"])
+    writer.add_residual_scale(config["residual_multiplier"])
+    writer.add_logit_scale(config["logits_scaling"])
+
+
 def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Any) -> None:
     tokenizer = read_json(folder / "tokenizer.json")
-    ids: dict[str, int] = tokenizer["model"]["vocab"]
-    tokens = sorted(ids, key=lambda token: ids[token])
-    control = {added["content"] for added in tokenizer["added_tokens"] if added["special"]}
+    tokens = {
+        number: (text, gguf.TokenType.NORMAL)
+        for text, number in tokenizer["model"]["vocab"].items()
+    }
+    for added in tokenizer["added_tokens"]:
+        # A control token is left out of the reply, where Ollama must find <tool_call>.
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        tokens[added["id"]] = (added["content"], kind)
+    texts, kinds = zip(*(tokens[number] for number in range(config["vocab_size"])), strict=True)
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if token in control else gguf.TokenType.NORMAL for token in tokens]
-    )
+    writer.add_token_list(texts)
+    writer.add_token_types(kinds)
     writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
     writer.add_add_bos_token(False)
     writer.add_bos_token_id(config["bos_token_id"])
@@ -77,16 +117,26 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Any) -> None:
 
 def main(folder: Path, out: Path) -> None:
     config = read_json(folder / "config.json")
-    writer = gguf.GGUFWriter(out, "llama")
+    family = FAMILIES[config["model_type"]]
+    writer = gguf.GGUFWriter(out, family.architecture)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{family.precision.name}"])
     add_shape(writer, config)
+    if family.architecture == "granite":
+        add_granite_scales(writer, config)
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     add_tokenizer(writer, folder, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     rotary = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for name, weights in tensors(folder / "model.safetensors"):
-        if heads := rotary.get(name.split(".")[-2]):
+    for name, weights in as_llama(folder):
+        part = name.rpartition(".")[2]
+        if heads := rotary.get(part):
             weights = interleave_rotary_halves(weights, heads)
-        stored = np.array(weights, dtype=np.float16 if weights.ndim == 2 else np.float32)
-        writer.add_tensor(names[name.removesuffix(".weight")] + ".weight", stored)
+        # The embeddings are the output layer too, which suffers most from few bits.
+        precision = Precision.Q8_0 if part == "embed_tokens" else family.precision
+        if weights.ndim == 1:
+            precision = Precision.F32
+        stored = gguf.quantize(weights, precision)
+        writer.add_tensor(f"{names[name]}.weight", stored, raw_dtype=precision)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
