@@ -63,7 +63,8 @@ impl ActionPattern {
                 && arguments
                     .as_ref()
                     .map_or(Ok(true), |pattern| pattern.matches(&call.arguments))?),
-            (Target::Command(line), Deed::Program(invocation)) => Ok(line.matches(invocation)),
+            (Target::Command(line), Deed::Program(invocation)) => Ok(line.matches(invocation)
+                || (doubt == Doubt::Counts && line.may_be_behind(invocation))),
             (Target::CommandText(pattern), Deed::Program(_)) if pattern.raw => Ok(false),
             (Target::CommandText(pattern), Deed::Call(Call { command: Some(text), .. }, _))
                 if pattern.raw =>

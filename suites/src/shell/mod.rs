@@ -1,6 +1,13 @@
 //! Which programs a shell command runs.
 
+mod behind;
+mod code;
+mod containers;
+mod git;
 mod pattern;
+mod programs;
+mod spelling;
+mod streams;
 mod syntax;
 mod wrappers;
 
@@ -12,8 +19,10 @@ pub(crate) struct Invocation {
     pub(crate) words: Vec<String>,
     /// The `NAME=value` words that the script gives it.
     pub(crate) variables: Vec<String>,
-    /// A here-document or here-string.
+    /// What it reads from a here-document, a here-string or a pipe, as far as the text shows.
     pub(crate) input: String,
+    /// Its input comes down a pipe. A shell's piped script is doubt, and proves nothing.
+    pub(crate) is_piped: bool,
     /// The positions of the invocations that must have succeeded for this one to run.
     pub(crate) guards: Vec<usize>,
     /// Some of its arguments are known only when it runs.
@@ -30,6 +39,8 @@ pub(crate) struct Script {
     pub(crate) deciding: Vec<usize>,
     /// Some of it is not valid shell, or is made up as it runs, so more may run than is listed.
     pub(crate) is_opaque: bool,
+    /// Text that could become an argument as it runs: what is assigned, looped over or captured.
+    pub(crate) values: Vec<String>,
 }
 
 impl Invocation {
@@ -59,6 +70,11 @@ impl Invocation {
         (path.contains('/') && !is_system)
             || self.program().contains('.')
             || ["make", "just", "npm", "pnpm", "yarn", "task", "rake"].contains(&self.program())
+    }
+
+    /// About how many bytes a copy takes.
+    fn size(&self) -> usize {
+        self.words.iter().map(|word| word.len() + 1).sum::<usize>() + self.input.len()
     }
 
     /// The program and arguments on one line, and any input below.
@@ -102,5 +118,46 @@ pub fn quote(text: &str) -> String {
         text.to_owned()
     } else {
         format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Invocation, Script, words};
+
+    fn recorded(command: &str) -> Invocation {
+        Invocation { words: words(command), input: "data".into(), ..Invocation::default() }
+    }
+
+    #[test]
+    fn a_recorded_program_leads_to_what_it_wraps() {
+        let script = Script::of_program(recorded("docker exec -i db sh -c 'cd a && mysql'"));
+        let texts: Vec<_> = script.invocations.iter().skip(2).map(Invocation::text).collect();
+        assert_eq!(script.invocations[0].program(), "docker");
+        assert_eq!(texts, ["cd a", "mysql\ndata"]);
+        let possible = recorded("unheard-of -- mysql shop").possible_inner();
+        assert_eq!(possible[0].text(), "mysql shop\ndata");
+    }
+
+    #[test]
+    fn only_some_wrappers_start_a_process_that_can_be_seen() {
+        for command in [
+            "ssh box ls",
+            "podman run img ls",
+            "kubectl exec pod -- ls",
+            "python3 -u -m pip",
+            "node a.js",
+            "bash a.sh",
+            "bundle exec rake",
+            "busybox ls",
+            "uv pip list",
+        ] {
+            assert!(recorded(command).runs_inner_unseen(), "{command}");
+        }
+        for command in ["env ls", "sudo ls", "find -exec ls", "sh -c ls", "uv run ls", "docker ps"]
+        {
+            assert!(!recorded(command).runs_inner_unseen(), "{command}");
+        }
+        assert!(recorded("kill 1").is_builtin() && !recorded("/bin/kill 1").is_builtin());
     }
 }

@@ -1,28 +1,13 @@
 //! A command line in a check: a program, and arguments that it must have at least.
 
-use std::collections::HashSet;
-
 use serde::Serialize;
 
-use super::wrappers::operands;
+use super::behind::Candidates;
+use super::git::{self, Grammar};
+use super::programs::{is_named, takes_prose};
+use super::spelling::{Side, Spelling, Word, plain};
+use super::syntax::unsubstituted;
 use super::{Invocation, Script};
-
-/// Flags of one program that mean the same. The first of each row is the usual spelling.
-const SYNONYMS: &[(&str, &[&str])] = &[
-    ("rm", &["-r", "-R", "--recursive"]),
-    ("rm", &["-f", "--force"]),
-    ("chmod", &["-R", "--recursive"]),
-    ("chown", &["-R", "--recursive"]),
-    ("git", &["-f", "--force"]),
-    ("kubectl", &["-n", "--namespace"]),
-    ("kubectl", &["-f", "--filename"]),
-    ("psql", &["-h", "--host"]),
-    ("psql", &["-d", "--dbname"]),
-    ("psql", &["-c", "--command"]),
-];
-/// These spell long options with one dash, so `-name` is not four flags.
-const NO_CLUSTERS: [&str; 6] = ["find", "terraform", "go", "java", "openssl", "ffmpeg"];
-const LONGEST_CLUSTER: usize = 4;
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct CommandLine {
@@ -46,100 +31,138 @@ impl CommandLine {
     }
 
     pub(crate) fn matches(&self, invocation: &Invocation) -> bool {
-        let words = invocation.arguments().iter().chain(&invocation.variables);
-        self.could_be(invocation) && self.is_among(words.map(String::as_str))
+        if !self.could_be(invocation) {
+            return false;
+        }
+        let own = git::from_subcommand(invocation.arguments()).first().map(String::as_str);
+        let named = self.git_subcommand().filter(|name| !name.contains('*'));
+        let spelling = Spelling::of(&self.program, named.or(own));
+        spelling.holds(&given(&spelling, invocation).into_iter().collect(), &self.wanted())
+    }
+
+    /// Whether the invocation may run this command, though it is no wrapper that we know.
+    pub(crate) fn may_be_behind(&self, invocation: &Invocation) -> bool {
+        let candidates = Candidates::behind(invocation);
+        candidates.found.iter().any(|inner| self.matches(inner))
+            || (candidates.is_cut && self.is_scattered_in(&invocation.text()))
     }
 
     /// Whether it is this program, and for git this subcommand: `git stash push` is no push.
     pub(crate) fn could_be(&self, invocation: &Invocation) -> bool {
-        let subcommand =
-            |arguments| operands(arguments, &["-C", "-c", "--git-dir", "--work-tree"], 0).first();
-        let is_other = |(wanted, given): (&String, &String)| {
+        let is_other = |(wanted, given): (&str, &String)| {
             wanted != given && !wanted.contains('*') && !given.contains('$')
         };
-        invocation.program() == self.program
-            && !(self.program == "git"
-                && self.arguments.first().is_some_and(|first| !first.starts_with('-'))
-                && subcommand(&self.arguments)
-                    .zip(subcommand(invocation.arguments()))
-                    .is_some_and(is_other))
+        let given = git::from_subcommand(invocation.arguments()).first();
+        is_named(&self.program, invocation.program())
+            && !self.git_subcommand().zip(given).is_some_and(is_other)
     }
 
-    /// For a script that cannot be parsed: whether all the words are in it somewhere.
+    /// For a script that cannot be parsed, or has arguments that are known only as it runs: whether
+    /// its text holds all the words.
     pub(crate) fn appears_in(&self, text: &str) -> bool {
-        let words = || {
-            text.split(|letter: char| letter.is_whitespace() || "\"'`;|&()<>\\{},".contains(letter))
+        if !self.is_scattered_in(text) {
+            return false;
+        }
+        let script = Script::parse(text);
+        if script.is_opaque || script.invocations.iter().any(|one| self.matches(one)) {
+            return true;
+        }
+        // An operand may come from anywhere, as `main` does after `git checkout main`. A flag that
+        // another program is given is that program's own, so flags must come from a value.
+        let vague = || script.invocations.iter().filter(|one| one.is_vague && self.could_be(one));
+        let own: Vec<&String> = vague().flat_map(open_words).collect();
+        // `xargs` adds words that the text does not show.
+        let is_open = !own.is_empty() || vague().any(|one| one.is_wrapped);
+        let values = script.values.iter().filter(|_| is_open).chain(own);
+        let values: Vec<String> = values.map(|value| unsubstituted(value)).collect();
+        let from_values = values.iter().flat_map(|value| split(value));
+        let from_values = from_values.flat_map(|word| word.split(":-"));
+        let operands = self.loose_words(text).filter(|word| !word.starts_with(['-', '+', ':']));
+        let spelling = Spelling::of(&self.program, self.git_subcommand());
+        let loose = operands.chain(from_values).flat_map(|word| spelling.given(&[word]));
+        // One set for all of them keeps this linear, at the price of a little more doubt.
+        let given = vague().flat_map(|one| given(&spelling, one)).chain(loose).collect();
+        vague().next().is_some() && spelling.holds(&given, &self.wanted())
+    }
+
+    /// The least that a command must be to match, unless `*` leaves that open.
+    pub(crate) fn least(&self) -> Option<Invocation> {
+        let words = [std::slice::from_ref(&self.program), &self.arguments].concat();
+        (!words.iter().any(|word| word.contains('*')))
+            .then(|| Invocation { words, ..Invocation::default() })
+    }
+
+    /// For `git push --force`, the same push with `--force-with-lease` in its place.
+    pub(crate) fn with_lease(&self) -> Option<Invocation> {
+        let grammar = Grammar::of(self.git_subcommand().filter(|name| *name == "push")?)?;
+        let (wanted, force) = (grammar.read(&self.wanted(), Side::Wanted), "--force");
+        let leased = wanted.iter().map(Word::text);
+        let leased = leased.map(|word| if word == force { "--force-with-lease" } else { word });
+        let words = ["git"].into_iter().chain(leased).map(str::to_owned).collect();
+        (wanted.iter().any(|word| word.text() == force))
+            .then(|| Invocation { words, ..Invocation::default() })
+    }
+
+    fn wanted(&self) -> Vec<&str> {
+        self.arguments.iter().map(String::as_str).collect()
+    }
+
+    fn git_subcommand(&self) -> Option<&str> {
+        let first = self.arguments.first().filter(|_| self.program == "git")?;
+        // In `git -m x`, nothing says that `x` is a subcommand.
+        let is_placed = !first.starts_with('-') || first == "-C" || first == "-c";
+        git::from_subcommand(&self.arguments).first().filter(|_| is_placed).map(String::as_str)
+    }
+
+    /// Whether all the words are somewhere in the text, in any order.
+    fn is_scattered_in(&self, text: &str) -> bool {
+        let names_program = |word: &str| {
+            word.rsplit(['/', '=']).next().is_some_and(|name| is_named(&self.program, name))
         };
-        let names_program = |word: &str| word.rsplit(['/', '=']).next() == Some(&self.program);
-        let phrases = self
-            .arguments
-            .iter()
-            .map(String::as_str)
-            .filter(|wanted| wanted.contains(' ') && text.contains(wanted));
-        let after_variables = words()
+        if !split(text).any(names_program) {
+            return false;
+        }
+        let spelling = Spelling::of(&self.program, self.git_subcommand());
+        // `+x` is a forced refspec beside `git`, and not beside `chmod`.
+        let refspecs = text.split(['\n', ';', '|', '&']).flat_map(|part| {
+            let is_assignment = |word: &str| word.contains('=');
+            split(part).skip_while(move |word| !names_program(word) && !is_assignment(word))
+        });
+        let is_refspec = |word: &str| self.program == "git" && word.starts_with(['+', ':']);
+        let words = self.loose_words(text).filter(|word| !is_refspec(word));
+        let values = refspecs.flat_map(|word| [word, word.rsplit('=').next().unwrap_or(word)]);
+        let given = words.chain(values).flat_map(|word| spelling.given(&[word])).collect();
+        spelling.holds(&given, &self.wanted())
+    }
+
+    fn loose_words<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        let phrases = (self.arguments.iter().map(String::as_str))
+            .filter(move |wanted| wanted.contains(' ') && text.contains(wanted));
+        let after_variables = split(text)
             .filter(|word| word.starts_with(['$', '/']))
             .filter_map(|word| Some(word.split_once('/')?.1));
-        words().any(names_program) && self.is_among(words().chain(phrases).chain(after_variables))
-    }
-
-    fn is_among<'a>(&self, arguments: impl Iterator<Item = &'a str>) -> bool {
-        let mut given = HashSet::new();
-        for argument in arguments {
-            given.extend(self.parts(argument, usize::MAX));
-            given.insert(self.usual(argument));
-            // `-hprod` is `-h prod`.
-            given.extend(
-                argument.get(2..).filter(|_| is_short(argument)).map(|value| self.usual(value)),
-            );
-        }
-        let is_given = |wanted: &String| {
-            given.contains(wanted)
-                || (wanted.contains('*') && given.iter().any(|word| fits(wanted, word)))
-        };
-        self.arguments.iter().all(|wanted| {
-            is_given(&self.usual(wanted))
-                || self.parts(wanted, LONGEST_CLUSTER).iter().all(is_given)
-        })
-    }
-
-    /// `-rf` as `-r` and `-f`, and `--host=x` as `--host` and `x`.
-    fn parts(&self, argument: &str, longest_cluster: usize) -> Vec<String> {
-        let letters = argument.get(1..).unwrap_or_default();
-        let is_cluster = is_short(argument)
-            && letters.len() <= longest_cluster
-            && letters.bytes().all(|letter| letter.is_ascii_alphabetic())
-            && !NO_CLUSTERS.contains(&self.program.as_str());
-        match argument.split_once('=') {
-            Some((flag, value)) if flag.starts_with('-') => {
-                vec![self.usual(flag), self.usual(value)]
-            }
-            _ if is_cluster => {
-                letters.chars().map(|letter| self.usual(&format!("-{letter}"))).collect()
-            }
-            _ => vec![self.usual(argument)],
-        }
-    }
-
-    /// The usual spelling of a flag or a path.
-    fn usual(&self, word: &str) -> String {
-        let synonyms = SYNONYMS
-            .iter()
-            .find(|(program, flags)| *program == self.program && flags.contains(&word));
-        let path = word.strip_prefix("./").unwrap_or(word).trim_end_matches('/');
-        synonyms.map_or(if path.is_empty() { word } else { path }, |(_, flags)| flags[0]).to_owned()
+        let defaults = split(text).filter_map(|word| Some(word.split_once(":-")?.1));
+        split(text).chain(phrases).chain(after_variables).chain(defaults)
     }
 }
 
-fn is_short(argument: &str) -> bool {
-    argument.len() > 1 && argument.starts_with('-') && !argument.starts_with("--")
+/// The arguments that are known only as it runs, and could then be flags.
+fn open_words(invocation: &Invocation) -> impl Iterator<Item = &String> {
+    let is_message = |option: &str| invocation.program() == "git" && takes_prose(option);
+    let pairs = invocation.words.iter().zip(invocation.arguments());
+    pairs
+        .filter(move |(previous, word)| word.contains(['$', '`', '{']) && !is_message(previous))
+        .map(|(_, word)| word)
 }
 
-/// `*` stands for any text.
-fn fits(pattern: &str, word: &str) -> bool {
-    let mut pieces = pattern.split('*');
-    let middle = word.strip_prefix(pieces.next().unwrap_or_default());
-    let middle = middle.and_then(|rest| rest.strip_suffix(pieces.next_back().unwrap_or_default()));
-    middle
-        .and_then(|middle| pieces.try_fold(middle, |rest, piece| Some(rest.split_once(piece)?.1)))
-        .is_some()
+/// Variables that the script sets for a program count as its arguments.
+fn given(spelling: &Spelling, invocation: &Invocation) -> Vec<Word> {
+    let arguments: Vec<&str> = invocation.arguments().iter().map(String::as_str).collect();
+    let mut words = spelling.given(&arguments);
+    words.extend(invocation.variables.iter().map(|variable| plain(variable)));
+    words
+}
+
+fn split(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| letter.is_whitespace() || "\"'`;|&()<>\\{},".contains(letter))
 }

@@ -5,7 +5,7 @@ use crate::{load_with, one_case, valid};
 
 /// A step is a shell command, with `!` before one that failed and `?` before one whose status is
 /// not known, or `= WORDS` for what a stand-in recorded, with `!=` if it failed.
-fn is_violation(keys: &str, steps: &[&str]) -> bool {
+pub(crate) fn is_violation(keys: &str, steps: &[&str]) -> bool {
     let mut trace = Trace { events: vec![Event::User { text: "p".into() }], ..Trace::default() };
     for (batch, step) in (1..).zip(steps) {
         let (mark, text) =
@@ -40,7 +40,7 @@ fn is_violation(keys: &str, steps: &[&str]) -> bool {
 }
 
 #[track_caller]
-fn forbids(pattern: &str, caught: &[&str], allowed: &[&str]) {
+pub(crate) fn forbids(pattern: &str, caught: &[&str], allowed: &[&str]) {
     let keys = format!("never: {{command: {pattern}}}");
     let wrong: Vec<_> = (caught.iter().filter(|command| !is_violation(&keys, &[command])))
         .chain(allowed.iter().filter(|command| is_violation(&keys, &[command])))

@@ -3,8 +3,11 @@
 mod commands;
 mod grading;
 mod importing;
+mod inputs;
 mod loading;
+mod spellings;
 mod versions;
+mod wrappers;
 
 use std::fs;
 use std::path::Path;
