@@ -1,13 +1,17 @@
 //! Matching text.
 
+mod pattern;
+mod typography;
+
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::Value;
-use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-const MOST_BACKTRACKS: usize = 1_000_000;
+pub(crate) use pattern::Pattern;
+use typography::Kept;
 
 /// Every test must hold.
 #[derive(Clone, Debug, Serialize)]
@@ -40,32 +44,71 @@ impl TextPattern {
     }
 
     pub(crate) fn matches(&self, text: &str) -> Result<bool, Runaway> {
-        let subject = self.fold(text);
-        let contains = |part: &String| subject.contains(&*self.fold(part));
+        let folded = OnceCell::new();
+        all(&self.tests, |test| self.passes(test, text, &folded))
+    }
+
+    /// `folded` saves folding the text again for each literal.
+    fn passes<'a>(
+        &self,
+        test: &TextTest,
+        text: &'a str,
+        folded: &OnceCell<Cow<'a, str>>,
+    ) -> Result<bool, Runaway> {
+        let compare = |wanted: &str, fits: fn(&str, &str) -> bool| match Kept::by(wanted) {
+            Kept::NONE => fits(
+                folded.get_or_init(|| self.fold(text, Kept::NONE)),
+                &self.fold(wanted, Kept::NONE),
+            ),
+            kept => fits(&self.fold(text, kept), &self.fold(wanted, kept)),
+        };
+        let contains = |part: &String| compare(part, |text, part| text.contains(part));
         let json = || serde_json::from_str::<Value>(text).ok();
-        all(&self.tests, |test| {
-            Ok(match test {
-                TextTest::Contains(part) => contains(part),
-                TextTest::ContainsAny(parts) => parts.iter().any(contains),
-                TextTest::Equals(whole) => subject.trim() == self.fold(whole).trim(),
-                TextTest::Matches(pattern) => {
-                    pattern.0.is_match(text).map_err(|error| pattern.gave_up(&error))?
-                }
-                TextTest::Count(pattern, wanted) => {
-                    let found = pattern
-                        .0
-                        .find_iter(text)
-                        .try_fold(0, |count, found| found.map(|_| count + 1));
-                    found.map_err(|error| pattern.gave_up(&error))? == *wanted
-                }
-                TextTest::Json(part) => {
-                    json().is_some_and(|json| part.as_ref().is_none_or(|part| holds(&json, part)))
-                }
-                TextTest::JsonSchema(schema) => {
-                    json().is_some_and(|json| schema.fault(&json).is_none())
-                }
-            })
+        Ok(match test {
+            TextTest::Contains(part) => contains(part),
+            TextTest::ContainsAny(parts) => parts.iter().any(contains),
+            TextTest::Equals(whole) => compare(whole, |text, whole| text.trim() == whole.trim()),
+            TextTest::Matches(pattern) => pattern.is_in(text, self.raw)?,
+            TextTest::Count(pattern, wanted) => pattern.count_in(text, self.raw)? == *wanted,
+            TextTest::Json(part) => {
+                json().is_some_and(|json| part.as_ref().is_none_or(|part| holds(&json, part)))
+            }
+            TextTest::JsonSchema(schema) => {
+                json().is_some_and(|json| schema.fault(&json).is_none())
+            }
         })
+    }
+
+    /// True only if that is certain.
+    pub(crate) fn matches_every_text(&self) -> bool {
+        let is_idle = |test: &TextTest| matches!(test, TextTest::Matches(regex) if regex.matches_every_text());
+        !self.tests.is_empty() && self.tests.iter().all(is_idle)
+    }
+
+    /// Whether `other` surely matches any text that holds a match of this, going by its literals.
+    pub(crate) fn implies(&self, other: &Self) -> bool {
+        let is_found_in = |wanted: &TextTest, literal: &String| {
+            let ignores_context = match wanted {
+                TextTest::Contains(_) | TextTest::ContainsAny(_) => true,
+                TextTest::Matches(pattern) => pattern.ignores_context(),
+                _ => false,
+            };
+            // The text may hold the literal in its plain form only.
+            let literal = if self.raw { literal.into() } else { Kept::by(literal).fold(literal) };
+            ignores_context
+                && other.passes(wanted, literal.trim(), &OnceCell::new()).unwrap_or(false)
+        };
+        let is_implied = |wanted: &TextTest| {
+            self.tests.iter().any(|known| match known {
+                TextTest::Contains(text) | TextTest::Equals(text) => is_found_in(wanted, text),
+                TextTest::ContainsAny(texts) => texts.iter().all(|text| is_found_in(wanted, text)),
+                _ => false,
+            })
+        };
+        (other.ignore_case || !self.ignore_case)
+            && (self.raw || !other.raw)
+            && !other.tests.is_empty()
+            && other.tests.iter().all(is_implied)
     }
 
     /// For a message, whose ends do not count unless the pattern is raw.
@@ -87,14 +130,10 @@ impl TextPattern {
         }
     }
 
-    fn fold<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        // An accent can be one character or two, and nobody can see which.
-        let text: Cow<str> = if self.raw || is_nfc(text) {
-            text.into()
-        } else {
-            text.nfc().collect::<String>().into()
-        };
-        if self.ignore_case { text.to_lowercase().into() } else { text }
+    fn fold<'a>(&self, text: &'a str, kept: Kept) -> Cow<'a, str> {
+        let text = if self.raw { text.into() } else { kept.fold(text) };
+        let is_lower = || text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+        if self.ignore_case && !is_lower() { text.to_lowercase().into() } else { text }
     }
 }
 
@@ -125,27 +164,6 @@ fn holds(whole: &Value, part: &Value) -> bool {
             a.as_f64() == b.as_f64()
         }
         _ => whole == part,
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Pattern(Arc<fancy_regex::Regex>);
-
-impl Pattern {
-    fn gave_up(&self, error: &fancy_regex::Error) -> Runaway {
-        Runaway(format!("the pattern `{}` gave up ({error}); simplify it", self.0))
-    }
-
-    pub(crate) fn new(pattern: &str, ignore_case: bool) -> Result<Self, String> {
-        let mut builder = fancy_regex::RegexBuilder::new(pattern);
-        builder.case_insensitive(ignore_case).backtrack_limit(MOST_BACKTRACKS);
-        builder.build().map(|regex| Self(regex.into())).map_err(|error| error.to_string())
-    }
-}
-
-impl Serialize for Pattern {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.as_str().serialize(serializer)
     }
 }
 

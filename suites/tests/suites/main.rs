@@ -6,6 +6,7 @@ mod importing;
 mod inputs;
 mod loading;
 mod spellings;
+mod typography;
 mod versions;
 mod wrappers;
 
