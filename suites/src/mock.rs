@@ -23,16 +23,24 @@ pub(crate) enum Returns<Pattern, Result> {
     Chosen(Vec<(Option<Pattern>, Result)>),
 }
 
-impl<Pattern, Result: Clone> Returns<Pattern, Result> {
+impl<Pattern, Answer: Clone> Returns<Pattern, Answer> {
     /// `answered` counts this trial's calls so far.
-    fn next(&self, answered: &mut usize, fits: impl Fn(&Pattern) -> bool) -> Option<Result> {
+    fn next(
+        &self,
+        answered: &mut usize,
+        fits: impl Fn(&Pattern) -> Result<bool, String>,
+    ) -> Result<Option<Answer>, String> {
         *answered += 1;
         match self {
-            Self::Sequence(results) => results.get(*answered - 1).or(results.last()).cloned(),
-            Self::Chosen(choices) => choices
-                .iter()
-                .find(|(when, _)| when.as_ref().is_none_or(&fits))
-                .map(|(_, result)| result.clone()),
+            Self::Sequence(results) => Ok(results.get(*answered - 1).or(results.last()).cloned()),
+            Self::Chosen(choices) => {
+                for (when, result) in choices {
+                    if when.as_ref().map_or(Ok(true), &fits)? {
+                        return Ok(Some(result.clone()));
+                    }
+                }
+                Ok(None)
+            }
         }
     }
 }
@@ -52,16 +60,25 @@ pub struct Printed {
 }
 
 impl StandIn {
+    /// As `try_answer`, with its error as a failure of the program.
     pub fn answer(&self, arguments: &[String], input: &str, answered: &mut usize) -> Printed {
+        self.try_answer(arguments, input, answered).unwrap_or_else(|cause| self.failure(&cause))
+    }
+
+    /// The error says which `when` gave up, so that no answer can be chosen.
+    pub fn try_answer(
+        &self,
+        arguments: &[String],
+        input: &str,
+        answered: &mut usize,
+    ) -> Result<Printed, String> {
         let text = format!("{}\n{input}", arguments.join(" "));
-        let unscripted = || Printed {
-            stderr: format!("{}: that did not work", self.name),
-            exit: 1,
-            ..Printed::default()
-        };
-        self.returns
-            .next(answered, |when| when.matches(text.trim()).unwrap_or(false))
-            .unwrap_or_else(unscripted)
+        let fits = |when: &TextPattern| when.matches(text.trim()).map_err(|runaway| runaway.0);
+        Ok(self.returns.next(answered, fits)?.unwrap_or_else(|| self.failure("that did not work")))
+    }
+
+    fn failure(&self, cause: &str) -> Printed {
+        Printed { stderr: format!("{}: {cause}", self.name), exit: 1, ..Printed::default() }
     }
 }
 
@@ -91,18 +108,27 @@ impl MockTool {
         &self.parameters.json
     }
 
-    /// `answered` counts this trial's calls of the tool. Invalid ones use up no scripted result.
+    /// As `try_answer`, with its error as a failure of the tool.
     pub fn answer(&self, arguments: &Arguments, answered: &mut usize) -> ToolResult {
+        self.try_answer(arguments, answered).unwrap_or_else(ToolResult::error)
+    }
+
+    /// `answered` counts this trial's calls of the tool. Invalid ones use up no scripted result.
+    /// The error says which `when` gave up, so that no result can be chosen.
+    pub fn try_answer(
+        &self,
+        arguments: &Arguments,
+        answered: &mut usize,
+    ) -> Result<ToolResult, String> {
         let values = match arguments {
             Arguments::Object(values) => Value::Object(values.clone()),
-            Arguments::Malformed(text) => return ToolResult::malformed(text),
+            Arguments::Malformed(text) => return Ok(ToolResult::malformed(text)),
         };
         if let Some(fault) = self.parameters.fault(&values) {
-            return ToolResult::error(format!("Invalid arguments: {fault}"));
+            return Ok(ToolResult::error(format!("Invalid arguments: {fault}")));
         }
-        let fits = |when: &ArgumentsPattern| when.matches(arguments).unwrap_or(false);
-        self.returns
-            .next(answered, fits)
-            .unwrap_or_else(|| ToolResult::error("Nothing was found for these arguments."))
+        let fits = |when: &ArgumentsPattern| when.matches(arguments).map_err(|runaway| runaway.0);
+        let result = self.returns.next(answered, fits)?;
+        Ok(result.unwrap_or_else(|| ToolResult::error("Nothing was found for these arguments.")))
     }
 }

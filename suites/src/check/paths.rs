@@ -36,20 +36,31 @@ impl Paths {
         Self(Selector::Text(pattern))
     }
 
+    /// False too if the pattern gave up. Whatever grades a trial uses `try_has`.
     pub fn has(&self, path: &str) -> bool {
+        self.try_has(path).unwrap_or(false)
+    }
+
+    /// The error is why nothing can be said.
+    pub fn try_has(&self, path: &str) -> Result<bool, String> {
         match &self.0 {
-            Selector::Globs(globs) => globs.set.is_match(path),
-            Selector::Text(pattern) => pattern.matches(path).unwrap_or(false),
+            Selector::Globs(globs) => Ok(globs.set.is_match(path)),
+            Selector::Text(pattern) => pattern.matches(path).map_err(|runaway| runaway.0),
         }
     }
 }
 
 impl FilePattern {
-    /// `path` is from the workspace's root.
+    /// False too if the pattern gave up. Whatever grades a trial uses `try_covers`.
     pub fn covers(&self, path: &str, change: Option<ChangeKind>) -> bool {
-        self.paths.has(path)
-            && !self.except.set.is_match(path)
+        self.try_covers(path, change).unwrap_or(false)
+    }
+
+    /// `path` is from the workspace's root. The error is why nothing can be said.
+    pub fn try_covers(&self, path: &str, change: Option<ChangeKind>) -> Result<bool, String> {
+        Ok(!self.except.set.is_match(path)
             && (self.kinds.is_empty() || change.is_some_and(|kind| self.kinds.contains(&kind)))
+            && self.paths.try_has(path)?)
     }
 
     /// `read` is called only if the content matters. The error is why nothing can be said.
@@ -72,6 +83,12 @@ impl Globs {
         let mut set = GlobSetBuilder::new();
         for glob in &written {
             let glob = glob.trim().trim_end_matches('/');
+            if has_windows_separator(glob) {
+                let forward = glob.replace('\\', "/");
+                return Err(format!(
+                    "`{glob}` can never match, because `\\` does not separate folders here: write `{forward}`"
+                ));
+            }
             if glob.split('/').any(|part| part == ".." || part == ".git") {
                 return Err(format!(
                     "`{glob}` can never match: only the workspace is compared, without `.git`"
@@ -93,13 +110,18 @@ impl Globs {
                 format!("**/{glob}")
             };
             let anchored = if ["", "."].contains(&glob) { "**".to_owned() } else { anchored };
-            for pattern in [format!("{anchored}/**"), anchored] {
-                let built = GlobBuilder::new(&pattern).literal_separator(true).build();
-                set.add(
-                    built.map_err(|error| {
-                        format!("`{glob}` is not a valid glob: {}", error.kind())
-                    })?,
-                );
+            let build = |pattern: &str| GlobBuilder::new(pattern).literal_separator(true).build();
+            let literal = literal_readings(&anchored);
+            // `[user-id]` is a folder's name, though as a class it has an invalid range.
+            if let (Err(error), []) = (build(&anchored), literal.as_slice()) {
+                return Err(format!("`{glob}` is not a valid glob: {}", error.kind()));
+            }
+            for reading in literal.into_iter().chain([anchored]) {
+                for built in
+                    [build(&format!("{reading}/**")), build(&reading)].into_iter().flatten()
+                {
+                    set.add(built);
+                }
             }
         }
         Ok(Self {
@@ -107,6 +129,34 @@ impl Globs {
             written,
         })
     }
+}
+
+/// A backslash before a bracket or other punctuation is an escape.
+fn has_windows_separator(glob: &str) -> bool {
+    let starts_name = |letter: char| letter.is_alphanumeric() || "._*".contains(letter);
+    glob.split('\\').skip(1).any(|after| after.is_empty() || after.starts_with(starts_name))
+}
+
+/// The glob with its brackets, its braces or both as parts of names, as in `app/[id]/*.{ts,tsx}`.
+/// There are none if the author has escaped something, or has left a bracket open by mistake.
+fn literal_readings(glob: &str) -> Vec<String> {
+    let is_balanced = |open, close| glob.matches(open).count() == glob.matches(close).count();
+    if glob.contains('\\') || !is_balanced('[', ']') || !is_balanced('{', '}') {
+        return Vec::new();
+    }
+    let escaped = |text: &str, special: &str| -> String {
+        let escape = |letter| special.contains(letter).then_some('\\');
+        text.chars().flat_map(|letter| escape(letter).into_iter().chain([letter])).collect()
+    };
+    let (folders, name) = glob.split_at(glob.rfind('/').unwrap_or(0));
+    let mut readings = Vec::new();
+    for special in ["[]", "{}", "[]{}"] {
+        readings.extend([escaped(glob, special), escaped(folders, special) + name]);
+    }
+    readings.sort();
+    readings.dedup();
+    readings.retain(|reading| reading != glob);
+    readings
 }
 
 impl Serialize for Globs {

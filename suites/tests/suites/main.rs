@@ -5,6 +5,7 @@ mod grading;
 mod importing;
 mod inputs;
 mod loading;
+mod paths;
 mod spellings;
 mod typography;
 mod versions;
