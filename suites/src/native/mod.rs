@@ -8,6 +8,7 @@ mod episodes;
 #[rustfmt::skip]
 mod forms;
 mod fixtures;
+mod lint;
 mod patterns;
 mod scripts;
 mod stand_ins;
@@ -80,6 +81,9 @@ impl<'a> SuiteLoader<'a> {
         }
         let cases: Vec<_> =
             items("cases").iter().filter_map(|node| suite.read(node)).map(Arc::new).collect();
+        for warning in cases.iter().flat_map(|case| lint::warnings(case)) {
+            reader.report(document.mark, warning);
+        }
         let scripts: Vec<_> = items("scripts")
             .iter()
             .filter_map(|node| scripts::read(&suite, node))

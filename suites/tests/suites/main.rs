@@ -4,6 +4,7 @@ mod commands;
 mod grading;
 mod importing;
 mod inputs;
+mod linting;
 mod loading;
 mod paths;
 mod spellings;
