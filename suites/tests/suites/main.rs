@@ -3,8 +3,14 @@
 mod commands;
 mod grading;
 mod importing;
+mod inputs;
+mod linting;
 mod loading;
+mod paths;
+mod spellings;
+mod typography;
 mod versions;
+mod wrappers;
 
 use std::fs;
 use std::path::Path;
