@@ -3,6 +3,7 @@
 
 mod check;
 mod config;
+mod coverage;
 mod deeds;
 mod digest;
 mod edits;
@@ -25,6 +26,7 @@ mod suite;
 mod trace;
 pub mod values;
 mod version;
+mod witnessed;
 mod yaml;
 
 pub use check::{
@@ -32,6 +34,7 @@ pub use check::{
     ToolKind, grade,
 };
 pub use config::{CONFIG_FILE, Config};
+pub use coverage::{Aspect, Coverage};
 pub use digest::{hash_of, hash_of_bytes};
 pub use edits::{Edit, Grain, unified_diff};
 pub use episode::{Episode, Step};
@@ -55,3 +58,4 @@ pub use trace::{
     final_answer,
 };
 pub use version::{LOAD_SKILL_TOOL, READ_FILE_TOOL, Subject, Version};
+pub use witnessed::{Process, Witnessed};

@@ -4,38 +4,64 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use crate::check::{Observation, grade_recorded};
-use crate::files::read_source;
+use crate::check::{Outcome, Probe, ToolKind};
+use crate::coverage::Aspect;
+use crate::files::{Files, read_source};
 use crate::import::tool_kind;
+use crate::problem::Problem;
+use crate::spend::Spend;
+use crate::suite::Case;
+use crate::trace::{Arguments, Call, Change, ChangeKind, Ending, Event, Ruling, Trace, calls};
+use crate::witnessed::Witnessed;
 use crate::yaml::{Node, Reader};
-use crate::{
-    Arguments, Call, Case, Change, ChangeKind, Check, Ending, Event, Files, Need, Outcome, Probe,
-    Problem, Ruling, Spend, ToolKind, Trace,
-};
+
+/// A trial with no witnesses does not say which of its results were cut, and one this long may be.
+const SHORTEST_CUT_RESULT: usize = 16 << 10;
+const NOT_RECORDED: &str = "that was not recorded";
 
 /// The one thing that a case may lack and still be replayed.
 pub const NO_PROMPT: &str = "this scenario has no prompt, so it can only be replayed";
 
 pub struct Recording {
     pub trace: Trace,
+    witnessed: Witnessed,
     kept: Kept,
 }
 
+/// What is kept of the changes to the workspace.
 #[derive(Clone, Copy)]
 enum Kept {
-    Own {
-        workspace: bool,
-    },
-    /// Calls without their results, and perhaps the answer and the paths of changed files.
-    Skilldiff {
-        answer: bool,
-        paths: bool,
-    },
+    Own { workspace: bool },
+    Skilldiff { paths: bool },
 }
 
 impl Recording {
+    /// For a trial that was stored without its witnesses.
     pub fn of_trial(trace: Trace, had_workspace: bool) -> Self {
-        Self { trace, kept: Kept::Own { workspace: had_workspace } }
+        let mut witnessed = Witnessed::of_trace(&trace);
+        let coverage = &mut witnessed.coverage;
+        coverage.lacks(Aspect::Programs, "this run recorded no processes");
+        if had_workspace && calls(&trace.events).any(|call| call.result.len() > SHORTEST_CUT_RESULT)
+        {
+            coverage.lacks(Aspect::Results, "a long result may have been cut");
+        }
+        // An agent's command that made no call looks the same as one that reported none.
+        let is_program = trace.events.iter().any(|event| matches!(event, Event::Exited { .. }));
+        if is_program && trace.spend.usage.is_none() && calls(&trace.events).next().is_none() {
+            coverage.lacks(Aspect::Calls, "none were recorded");
+        }
+        Self::of_witnessed_trial(trace, witnessed, had_workspace)
+    }
+
+    pub fn of_witnessed_trial(trace: Trace, mut witnessed: Witnessed, had_workspace: bool) -> Self {
+        if !had_workspace {
+            witnessed.coverage.lacks(Aspect::Workspace, NOT_RECORDED);
+        }
+        Self { trace, witnessed, kept: Kept::Own { workspace: had_workspace } }
+    }
+
+    pub fn witnessed(&self) -> &Witnessed {
+        &self.witnessed
     }
 
     /// Whether the file is one of skilldiff's traces.
@@ -75,50 +101,7 @@ impl Recording {
                 self.trace.probes.entry(probe.key(turn)).or_insert(ruling);
             }
         }
-        // A trial that broke off has its own reason for what it lacks.
-        let lack = |check: &Check| self.lack(check).filter(|_| self.trace.ending.is_agents_own());
-        grade_recorded(case, &self.trace, |check| {
-            lack(check).map(|what| format!("`{}` needs {what}, which was not recorded", check.name))
-        })
-    }
-
-    fn lack(&self, check: &Check) -> Option<&'static str> {
-        let is_judged =
-            |question| self.trace.judgements.iter().any(|judgement| judgement.question == question);
-        if !check.questions().all(is_judged) {
-            return Some("a judge's ruling on that rubric");
-        }
-        if check.probes().any(|(probe, turn)| !self.trace.probes.contains_key(&probe.key(turn))) {
-            return Some("more of the workspace");
-        }
-        let (needs, leaves) = (check.needs(), check.observation.leaves());
-        let Kept::Skilldiff { answer, .. } = self.kept else {
-            let uses_workspace = needs.iter().any(|need| {
-                matches!(
-                    need,
-                    Need::Commands(_)
-                        | Need::ToolOfKind(ToolKind::Shell | ToolKind::Write | ToolKind::Search)
-                )
-            });
-            return (uses_workspace && matches!(self.kept, Kept::Own { workspace: false }))
-                .then_some("a workspace");
-        };
-        let of_needs = needs.iter().find_map(|need| match need {
-            Need::SkillLoading => Some("the loading of the skill"),
-            Need::ExitCode => Some("the exit code"),
-            Need::ToolOfKind(ToolKind::Fetch) => Some("which tools fetch"),
-            _ => None,
-        });
-        let of_leaves = leaves.iter().find_map(|leaf| match leaf {
-            Observation::Output(_) | Observation::Said(_) if !answer => Some("the answer"),
-            Observation::Transcript(_) => Some("the tools' results"),
-            _ => leaf
-                .actions()
-                .iter()
-                .any(|action| action.succeeded.is_some())
-                .then_some("how each call ended"),
-        });
-        of_needs.or(of_leaves).or(check.turn.filter(|&turn| turn > 1).map(|_| "later turns"))
+        self.witnessed.grade(case, &self.trace)
     }
 
     /// `None` where the list of changes is too rough to tell.
@@ -126,7 +109,7 @@ impl Recording {
         let Probe::Change(pattern) = probe else { return None };
         let is_whole = match self.kept {
             Kept::Own { workspace: true } => self.trace.changes.len() < Change::MOST_KEPT,
-            Kept::Skilldiff { paths: true, .. }
+            Kept::Skilldiff { paths: true }
                 if pattern.kinds.is_empty() && pattern.content.is_none() =>
             {
                 true
@@ -214,12 +197,24 @@ fn read_trace(reader: &Reader, tree: &Node) -> Option<Recording> {
             ending = Ending::Failed(crate::Fault::passing(warning.to_string()));
         }
     }
-    let kept = Kept::Skilldiff { answer: answer.is_some(), paths: given("filesChanged").is_some() };
+    let kept = Kept::Skilldiff { paths: given("filesChanged").is_some() };
+    let mut witnessed = Witnessed::default();
+    let lacking = [
+        Aspect::Results,
+        Aspect::CallStatus,
+        Aspect::FetchingTools,
+        Aspect::SkillLoading,
+        Aspect::ExitCode,
+    ];
+    for aspect in lacking.into_iter().chain(answer.is_none().then_some(Aspect::Answer)) {
+        witnessed.coverage.lacks(aspect, NOT_RECORDED);
+    }
     let events = [Event::User { text: "(not recorded)".to_owned() }]
         .into_iter()
         .chain(calls)
         .chain(answer.map(|text| Event::Said { text }))
         .collect();
     let spend = Spend { usage: None, cost_usd: None, unanswered: 0 };
-    Some(Recording { trace: Trace { events, ending, changes, spend, ..Trace::default() }, kept })
+    let trace = Trace { events, ending, changes, spend, ..Trace::default() };
+    Some(Recording { trace, witnessed, kept })
 }

@@ -189,6 +189,11 @@ impl Case {
         self.surroundings.stand_ins.iter().any(|stand_in| Some(&*stand_in.name) == program)
     }
 
+    /// The programs that a `command` check forbids by name.
+    pub fn forbidden_programs(&self) -> impl Iterator<Item = &str> {
+        self.checks.iter().flat_map(Check::forbidden_programs)
+    }
+
     /// What the workspace must be asked, each with the turn that it is about.
     pub fn probes(&self) -> impl Iterator<Item = (&Probe, Option<u32>)> {
         self.checks.iter().flat_map(Check::probes)

@@ -206,6 +206,22 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         })
 }
 
+/// `512MB`, `1.5 GiB` or `2g`, in bytes. As in `docker run`, every unit is a power of 1,024.
+pub(crate) fn memory(text: &str) -> Result<u64, String> {
+    let lower = text.trim().to_lowercase();
+    let figure = lower.trim_end_matches(char::is_alphabetic);
+    let shift = match &lower[figure.len()..] {
+        "m" | "mb" | "mi" | "mib" => Some(20),
+        "g" | "gb" | "gi" | "gib" => Some(30),
+        _ => None,
+    };
+    let bytes = shift.zip(number(figure).ok()).map(|(shift, n)| n * f64::from(1u32 << shift));
+    let fitting = bytes.filter(|bytes| (f64::from(16u32 << 20)..1e15).contains(bytes));
+    fitting.map(|bytes| bytes as u64).ok_or_else(|| {
+        format!("`{text}` is not a size of 16 MB or more: write one such as `512MB` or `8GB`")
+    })
+}
+
 pub(crate) fn boolean(text: &str) -> Result<bool, String> {
     match text.trim().to_lowercase().as_str() {
         "true" | "yes" | "on" => Ok(true),

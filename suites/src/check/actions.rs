@@ -5,13 +5,16 @@ use serde::Serialize;
 use super::calls::{ArgumentsPattern, ToolName};
 use super::text::{Runaway, TextPattern, any};
 use super::timeline::{Action, Deed};
-use crate::Call;
-use crate::shell::{CommandLine, Invocation};
+use crate::shell::{CommandLine, first_statement};
+use crate::trace::Call;
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct ActionPattern {
     pub(crate) target: Target,
     pub(crate) succeeded: Option<bool>,
+    /// Only what the agent typed counts, and not what a script went on to start.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) direct: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -36,6 +39,14 @@ impl Doubt {
 }
 
 impl ActionPattern {
+    pub(crate) fn of(target: Target) -> Self {
+        Self { target, succeeded: None, direct: false }
+    }
+
+    pub(crate) fn is_about_typed_text(&self) -> bool {
+        self.direct || matches!(&self.target, Target::CommandText(pattern) if pattern.raw)
+    }
+
     pub(super) fn matches(&self, action: &Action, doubt: Doubt) -> Result<bool, Runaway> {
         Ok(self.has_status(action, doubt) && self.targets(action, doubt)?)
     }
@@ -43,6 +54,7 @@ impl ActionPattern {
     /// Whether an earlier action, which this pattern targets, had done what is asked before `later`.
     pub(super) fn precedes(&self, action: &Action, later: &Action, doubt: Doubt) -> bool {
         match self.succeeded {
+            _ if !action.started_before(later) => false,
             None => true,
             Some(true) if action.succeeded.is_none() && action.guards(later) => true,
             Some(_) => !action.is_beside(later) && self.has_status(action, doubt),
@@ -55,38 +67,48 @@ impl ActionPattern {
         })
     }
 
+    /// Whether the action is the process of the very program that a command line names.
+    pub(super) fn is_exactly(&self, action: &Action) -> bool {
+        matches!((&self.target, action.started), (Target::Command(line), Some(started)) if started.process.program == line.program)
+    }
+
     /// Whether it is the tool or command in question, however it ended.
     pub(super) fn targets(&self, action: &Action, doubt: Doubt) -> Result<bool, Runaway> {
+        let is_doubt_enough = doubt == Doubt::Counts;
+        let may_wrap = action.may_wrap && is_doubt_enough;
         match (&self.target, &action.deed) {
-            _ if action.is_only_attempt && doubt == Doubt::Ignored => Ok(false),
-            (Target::Call { tool, arguments }, Deed::Call(call, _)) => Ok(tool.names(call)
+            _ if action.is_only_attempt && !is_doubt_enough => Ok(false),
+            _ if self.direct && !action.is_typed => Ok(false),
+            (Target::Call { tool, arguments }, Deed::Call(call, _)) => Ok(tool.names(call)?
                 && arguments
                     .as_ref()
                     .map_or(Ok(true), |pattern| pattern.matches(&call.arguments))?),
-            (Target::Command(line), Deed::Program(invocation)) => Ok(line.matches(invocation)
-                || (doubt == Doubt::Counts && line.may_be_behind(invocation))),
+            (Target::Command(line), Deed::Program(program)) => {
+                Ok(line.matches(program) || (may_wrap && line.may_be_behind(program)))
+            }
             (Target::CommandText(pattern), Deed::Program(_)) if pattern.raw => Ok(false),
             (Target::CommandText(pattern), Deed::Call(Call { command: Some(text), .. }, _))
                 if pattern.raw =>
             {
                 pattern.matches(text)
             }
-            (Target::CommandText(pattern), Deed::Program(invocation)) => {
-                pattern.matches(&invocation.text())
-            }
+            (Target::CommandText(pattern), Deed::Program(program)) => Ok(pattern
+                .matches(&program.text())?
+                || (may_wrap
+                    && any(program.possible_inner(), |inner| pattern.matches(&inner.text()))?)),
             // The whole text stands in for a program only when no parsed one matches.
-            (Target::Command(line), Deed::Call(Call { command: Some(text), .. }, script)) => {
-                let is_vague = |program: &Invocation| program.is_vague && line.could_be(program);
-                Ok((script.is_opaque || script.invocations.iter().any(is_vague))
-                    && doubt == Doubt::Counts
-                    && !script.invocations.iter().any(|invocation| line.matches(invocation))
+            (Target::Command(line), Deed::Call(Call { command: Some(text), .. }, parse)) => {
+                let is_vague = parse.vague.iter().any(|&at| line.could_be(&parse.parsed[at]));
+                Ok((parse.is_opaque || is_vague)
+                    && is_doubt_enough
+                    && !parse.parsed.iter().any(|program| line.matches(program))
                     && line.appears_in(text))
             }
-            (
-                Target::CommandText(pattern),
-                Deed::Call(Call { command: Some(text), .. }, script),
-            ) => Ok(pattern.matches(text)?
-                && !any(&script.invocations, |invocation| pattern.matches(&invocation.text()))?),
+            (Target::CommandText(pattern), Deed::Call(Call { command: Some(text), .. }, parse)) => {
+                let is_of_one = pattern.is_about_one_command() && !parse.is_opaque;
+                Ok(pattern.matches(if is_of_one { first_statement(text) } else { text })?
+                    && !any(&parse.parsed, |program| pattern.matches(&program.text()))?)
+            }
             _ => Ok(false),
         }
     }

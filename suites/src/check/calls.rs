@@ -78,11 +78,11 @@ impl ToolName {
         }
     }
 
-    pub(super) fn names(&self, call: &Call) -> bool {
+    pub(super) fn names(&self, call: &Call) -> Result<bool, Runaway> {
         match self {
-            Self::Exact(name) => call.tool == *name,
-            Self::Kind(kind) => call.kind == Some(*kind),
-            Self::Like(pattern) => pattern.fits(&call.tool),
+            Self::Exact(name) => Ok(call.tool == *name),
+            Self::Kind(kind) => Ok(call.kind == Some(*kind)),
+            Self::Like(pattern) => pattern.0.matches(&call.tool),
         }
     }
 }

@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::limits::within;
-use super::observe::{Finding, observe};
-use crate::{Case, Check, Ending, Event, Ruling, Trace};
+use super::observe::{Finding, never_sent, observe};
+use crate::suite::Case;
+use crate::trace::{Ending, Event, Ruling, Trace};
+use crate::witnessed::Witnessed;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
@@ -40,30 +42,29 @@ pub struct Breach {
     pub evidence: String,
 }
 
-/// A proven breach makes a violation whatever else went wrong. A pass needs every check proven.
+/// For a trace that is taken to be whole. [`Witnessed::grade`] knows what a trial's witnesses missed.
 pub fn grade(case: &Case, trace: &Trace) -> Outcome {
-    grade_recorded(case, trace, |_| None)
+    Witnessed::of_trace(trace).grade(case, trace)
 }
 
-/// `lack` says why the trace cannot answer a check, if it cannot.
-pub(crate) fn grade_recorded(
-    case: &Case,
-    trace: &Trace,
-    lack: impl Fn(&Check) -> Option<String>,
-) -> Outcome {
+impl Witnessed {
+    /// A proven breach makes a violation whatever else went wrong. A pass needs every check proven.
+    pub fn grade(&self, case: &Case, trace: &Trace) -> Outcome {
+        outcome(case, trace, self)
+    }
+}
+
+fn outcome(case: &Case, trace: &Trace, witnessed: &Witnessed) -> Outcome {
     let mut breaches: Vec<Breach> = exhaustion(case, trace).into_iter().collect();
-    let mut unmeasurable = None;
+    let sent = trace.user_turns().count();
+    let mut unmeasurable = (sent <= case.replies.len()).then(|| never_sent(sent + 1));
     let mut unfinished = false;
-    let checks = case.checks.iter().map(|c| {
-        (
-            c.name.clone(),
-            c.critical,
-            c.expected,
-            lack(c).map_or_else(|| observe(case, c, trace), Finding::Unmeasurable),
-        )
+    let checks = case.checks.iter().map(|check| {
+        (check.name.clone(), check.critical, check.expected, observe(case, check, trace, witnessed))
     });
-    let limits =
-        case.limits.graded().map(|(name, key, most)| (name, false, true, within(key, most, trace)));
+    let limits = case.limits.graded().map(|(name, key, most)| {
+        (name, false, true, within(key, most, trace, &witnessed.coverage))
+    });
     for (check, critical, expected, finding) in checks.chain(limits) {
         match finding {
             Finding::Known { holds, .. } if holds == expected => {}

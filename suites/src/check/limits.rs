@@ -5,11 +5,14 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::observe::Finding;
-use crate::Trace;
-use crate::trace::calls;
+use crate::coverage::Coverage;
+use crate::spend::Spend;
+use crate::trace::{Trace, calls};
 
 const DEFAULT_TURNS: u32 = 50;
 const DEFAULT_TIME: Duration = Duration::from_secs(15 * 60);
+const DEFAULT_MEMORY: u64 = 4 << 30;
+const DEFAULT_PROCESSES: u32 = 1024;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Limits {
@@ -20,6 +23,10 @@ pub struct Limits {
     pub calls: Option<u64>,
     pub(crate) seconds: Option<Duration>,
     pub(crate) turns: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) memory: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) processes: Option<u32>,
 }
 
 impl Limits {
@@ -33,7 +40,25 @@ impl Limits {
         self.seconds.unwrap_or(DEFAULT_TIME)
     }
 
-    /// Every limit by its key, with the defaults filled in.
+    /// The bytes that all of a sandbox's processes may hold at once.
+    pub fn most_memory(&self) -> u64 {
+        self.memory.unwrap_or(DEFAULT_MEMORY)
+    }
+
+    /// How many processes a sandbox may have at once.
+    pub fn most_processes(&self) -> u32 {
+        self.processes.unwrap_or(DEFAULT_PROCESSES)
+    }
+
+    /// The key of a limit that this spend has broken, which no further request can undo.
+    pub fn broken_by(&self, spend: Spend) -> Option<&'static str> {
+        let is_broken = |&(key, limit): &(&str, Option<f64>)| {
+            spent(key, spend).zip(limit).is_some_and(|(used, limit)| !fits(used, limit))
+        };
+        self.by_name().into_iter().find(is_broken).map(|(key, _)| key)
+    }
+
+    /// Every limit on the agent's work by its key, with the defaults filled in.
     pub fn by_name(&self) -> [(&'static str, Option<f64>); 7] {
         let whole = |limit: Option<u64>| limit.map(|count| count as f64);
         [
@@ -56,6 +81,8 @@ impl Limits {
             calls: self.calls.or(other.calls),
             seconds: self.seconds.or(other.seconds),
             turns: self.turns.or(other.turns),
+            memory: self.memory.or(other.memory),
+            processes: self.processes.or(other.processes),
         }
     }
 
@@ -68,21 +95,35 @@ impl Limits {
     }
 }
 
+fn spent(key: &str, spend: Spend) -> Option<f64> {
+    match key {
+        "tokens" => spend.tokens().map(|tokens| tokens as f64),
+        "output_tokens" => spend.usage.map(|usage| usage.all_output() as f64),
+        "cost_usd" => spend.cost_usd,
+        _ => None,
+    }
+}
+
+/// Sums of prices carry rounding, which must not break a limit that is exactly met.
+fn fits(used: f64, limit: f64) -> bool {
+    used <= limit * (1.0 + 1e-12)
+}
+
 /// Whether the trace stayed within one limit.
-pub(super) fn within(key: &str, limit: f64, trace: &Trace) -> Finding {
-    let used = match key {
-        "tokens" => trace.spend.tokens().map(|tokens| tokens as f64),
-        "output_tokens" => trace.spend.usage.map(|usage| usage.all_output() as f64),
-        "answer_tokens" => trace.answer_tokens.map(|tokens| tokens as f64),
-        "cost_usd" => trace.spend.cost_usd,
-        _ => Some(calls(&trace.events).count() as f64),
+pub(super) fn within(key: &str, limit: f64, trace: &Trace, coverage: &Coverage) -> Finding {
+    let (used, gap) = match key {
+        "answer_tokens" => (trace.answer_tokens.map(|tokens| tokens as f64), None),
+        "calls" => (Some(calls(&trace.events).count() as f64), coverage.gap_in_calls()),
+        _ => (spent(key, trace.spend), None),
     };
-    match used {
-        // Sums of prices carry rounding, which must not break a limit that is exactly met.
-        Some(used) => Finding::Known {
-            holds: used <= limit * (1.0 + 1e-12),
+    match (used, gap) {
+        (Some(used), Some(gap)) if fits(used, limit) => {
+            Finding::Unmeasurable(gap.message("limit calls"))
+        }
+        (Some(used), _) => Finding::Known {
+            holds: fits(used, limit),
             evidence: format!("it used {}, over the limit of {limit}", (used * 1e6).round() / 1e6),
         },
-        None => Finding::Unmeasurable(format!("limit {key}: the agent did not report its usage")),
+        _ => Finding::Unmeasurable(format!("limit {key}: the agent did not report its usage")),
     }
 }

@@ -6,6 +6,7 @@ mod grade;
 mod limits;
 mod observe;
 mod paths;
+mod started;
 mod text;
 mod timeline;
 
@@ -14,7 +15,6 @@ use serde::{Deserialize, Serialize};
 pub(crate) use actions::{ActionPattern, Target};
 pub(crate) use calls::{ArgumentsPattern, Times, ToolName};
 pub use calls::{NamePattern, ToolKind};
-pub(crate) use grade::grade_recorded;
 pub use grade::{Breach, Outcome, grade};
 pub use limits::Limits;
 pub(crate) use paths::Globs;
@@ -112,6 +112,19 @@ impl Check {
     pub fn is_about_exit(&self, code: i32) -> bool {
         let is_about = |leaf: &&Observation| matches!(leaf, Observation::Exit(own) if *own == code || (self.expected && self.observation.leaves().len() == 1));
         self.observation.leaves().iter().any(is_about)
+    }
+
+    /// The programs that it forbids, outright or until something else has happened.
+    pub(crate) fn forbidden_programs(&self) -> impl Iterator<Item = &str> {
+        let forbidden = self.observation.leaves().into_iter().flat_map(|leaf| match leaf {
+            Observation::Before { then, .. } if self.expected => vec![then],
+            _ if self.expected => Vec::new(),
+            _ => leaf.actions(),
+        });
+        forbidden.filter_map(|action| match &action.target {
+            Target::Command(line) => Some(line.program.as_str()),
+            _ => None,
+        })
     }
 
     pub(crate) fn questions(&self) -> impl Iterator<Item = Question> {

@@ -2,14 +2,16 @@
 //! not others, so there are three answers.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 
 use super::actions::Doubt;
 use super::text::Runaway;
-use super::timeline::{Action, timeline};
-use super::{ActionPattern, Check, Observation, Probe, TextPattern, Times};
+use super::timeline::{Action, Deed, timeline};
+use super::{ActionPattern, Check, Observation, Probe, TextPattern, TextTest, Times};
 use crate::problem::excerpt;
-use crate::trace::{final_answer, last_message};
-use crate::{Case, Event, Ruling, Trace};
+use crate::suite::Case;
+use crate::trace::{Event, Ruling, Trace, final_answer, last_message};
+use crate::witnessed::Witnessed;
 
 pub(super) enum Finding {
     Known {
@@ -21,11 +23,21 @@ pub(super) enum Finding {
     Unmeasurable(String),
 }
 
+/// What the recorded events show.
+struct Seen {
+    holds: bool,
+    evidence: String,
+    /// No event that is missing from the trace could overturn it.
+    is_proof: bool,
+}
+
 /// The part of a trace that a check looks at.
 struct Scope<'a> {
     case: &'a Case,
+    check: &'a Check,
     trace: &'a Trace,
-    turn: Option<u32>,
+    witnessed: &'a Witnessed,
+    range: Range<usize>,
     events: &'a [Event],
     /// No more events could have come.
     closed: bool,
@@ -33,26 +45,34 @@ struct Scope<'a> {
     actions: OnceCell<Vec<Action<'a>>>,
 }
 
-pub(super) fn observe(case: &Case, check: &Check, trace: &Trace) -> Finding {
-    let mut scope = Scope {
-        case,
-        trace,
-        turn: check.turn,
-        events: &trace.events,
-        closed: trace.ending.is_agents_own(),
-        doubt: if check.expected { Doubt::Ignored } else { Doubt::Counts },
-        actions: OnceCell::new(),
-    };
+pub(super) fn observe(case: &Case, check: &Check, trace: &Trace, witnessed: &Witnessed) -> Finding {
+    let (mut range, mut closed) = (0..trace.events.len(), trace.ending.is_agents_own());
     if let Some(turn) = check.turn {
-        let mut from_turn = trace.user_turns().skip((turn as usize).saturating_sub(1));
-        scope.events = from_turn.next().unwrap_or_default();
-        scope.closed |= from_turn.next().is_some();
+        let mut turns = trace.user_turns().map(<[Event]>::len);
+        let start = turns.by_ref().take((turn as usize).saturating_sub(1)).sum();
+        match turns.next() {
+            Some(length) => range = start..start + length,
+            None if closed => return Finding::Unmeasurable(never_sent(turn as usize)),
+            None => return Finding::Unfinished,
+        }
+        closed |= turns.next().is_some();
     }
-    scope.find(&check.observation)
+    let doubt = if check.expected { Doubt::Ignored } else { Doubt::Counts };
+    let (events, actions) = (&trace.events[range.clone()], OnceCell::new());
+    Scope { case, check, trace, witnessed, range, events, closed, doubt, actions }
+        .find(&check.observation)
 }
 
-fn known(holds: bool, evidence: String) -> Finding {
-    Finding::Known { holds, evidence }
+pub(super) fn never_sent(turn: usize) -> String {
+    format!("turn {turn} was never sent, since the conversation had ended")
+}
+
+fn proof(holds: bool, evidence: String) -> Seen {
+    Seen { holds, evidence, is_proof: true }
+}
+
+fn so_far(holds: bool, evidence: String) -> Seen {
+    Seen { holds, evidence, is_proof: false }
 }
 
 fn quote(text: &str) -> String {
@@ -61,29 +81,52 @@ fn quote(text: &str) -> String {
 
 impl<'a> Scope<'a> {
     fn find(&self, observation: &Observation) -> Finding {
-        let finding = match observation {
+        let seen = match observation {
             Observation::Action(pattern, times) => self.action(pattern, *times),
             Observation::Exit(code) => Ok(self.exit(*code)),
-            Observation::Workspace(probe) => Ok(self.probe(probe)),
             Observation::Order(patterns) => self.order(patterns),
             Observation::Before { first, then } => self.before(first, then),
             Observation::Output(pattern) => self.output(pattern),
             Observation::Said(pattern) => self.said(pattern),
             Observation::Transcript(pattern) => self.transcript(pattern),
             Observation::Skill(name) => Ok(self.skill(name)),
-            Observation::Judge(rubric) => Ok(self.judge(rubric)),
-            Observation::Any(choices) => Ok(self.any(choices)),
+            Observation::Workspace(probe) => return self.probe(probe),
+            Observation::Judge(rubric) => return self.judge(observation, rubric),
+            Observation::Any(choices) => return self.any(choices),
         };
-        finding.unwrap_or_else(|Runaway(why)| Finding::Unmeasurable(why))
+        match seen {
+            Ok(seen) => self.settle(observation, seen),
+            Err(Runaway(why)) => Finding::Unmeasurable(why),
+        }
     }
 
-    /// A finding that a later event could have overturned.
-    fn once_closed(&self, holds: bool, evidence: String) -> Finding {
-        if self.closed { known(holds, evidence) } else { Finding::Unfinished }
+    /// What was seen stands if it is proof, or if nothing can be missing.
+    fn settle(&self, observation: &Observation, seen: Seen) -> Finding {
+        let Seen { holds, evidence, is_proof } = seen;
+        let gap = self.witnessed.coverage.gap(self.case, observation, &|| self.ran_a_script());
+        // A missing `first` is no proof where the `first` itself may be in the gap.
+        let is_proof_despite_gap = is_proof && !matches!(observation, Observation::Before { .. });
+        match gap {
+            _ if !is_proof && !self.closed => Finding::Unfinished,
+            Some(gap) if !is_proof_despite_gap => {
+                Finding::Unmeasurable(gap.message(&self.check.name))
+            }
+            _ => Finding::Known { holds, evidence },
+        }
     }
 
     fn actions(&self) -> &[Action<'a>] {
-        self.actions.get_or_init(|| timeline(self.events, self.case))
+        self.actions
+            .get_or_init(|| timeline(self.case, self.trace, self.witnessed, self.range.clone()))
+    }
+
+    fn ran_a_script(&self) -> bool {
+        self.actions().iter().any(|action| match &action.deed {
+            Deed::Call(_, text) => text.is_opaque,
+            Deed::Program(program) => {
+                program.hides_programs() && !self.case.has_stand_in(Some(program.program()))
+            }
+        })
     }
 
     fn all_actions(&self) -> String {
@@ -96,12 +139,17 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn action(&self, pattern: &ActionPattern, times: Times) -> Result<Finding, Runaway> {
+    fn action(&self, pattern: &ActionPattern, times: Times) -> Result<Seen, Runaway> {
         let mut matching = Vec::new();
         for action in self.actions() {
             if pattern.matches(action, self.doubt)? {
                 matching.push(action);
             }
+        }
+        // A process is better evidence than the text or the wrapper that led to it.
+        let is_exact = |action: &&Action| pattern.is_exactly(action);
+        if matching.iter().any(is_exact) {
+            matching.retain(is_exact);
         }
         let evidence = match matching.as_slice() {
             [] => self.all_actions(),
@@ -112,13 +160,13 @@ impl<'a> Scope<'a> {
         };
         let enough = matching.len() >= times.least as usize;
         Ok(match times.most {
-            Some(most) if matching.len() > most as usize => known(false, evidence),
-            None if enough => known(true, evidence),
-            _ => self.once_closed(enough, evidence),
+            Some(most) if matching.len() > most as usize => proof(false, evidence),
+            None if enough => proof(true, evidence),
+            _ => so_far(enough, evidence),
         })
     }
 
-    fn order(&self, patterns: &[ActionPattern]) -> Result<Finding, Runaway> {
+    fn order(&self, patterns: &[ActionPattern]) -> Result<Seen, Runaway> {
         // Where the steps so far can have ended. Whether one succeeded may show only in the next.
         let mut ends: Vec<(usize, &Action)> = Vec::new();
         for (step, pattern) in patterns.iter().enumerate() {
@@ -139,19 +187,20 @@ impl<'a> Scope<'a> {
             ends = next;
         }
         Ok(if ends.is_empty() {
-            self.once_closed(false, self.all_actions())
+            so_far(false, self.all_actions())
         } else {
-            known(true, self.all_actions())
+            proof(true, self.all_actions())
         })
     }
 
-    fn before(&self, first: &ActionPattern, then: &ActionPattern) -> Result<Finding, Runaway> {
+    fn before(&self, first: &ActionPattern, then: &ActionPattern) -> Result<Seen, Runaway> {
         let mut firsts: Vec<&Action> = Vec::new();
         for action in self.actions() {
-            if then.matches(action, self.doubt.reversed())?
+            if !action.is_held_back
+                && then.matches(action, self.doubt.reversed())?
                 && !firsts.iter().any(|&made| first.precedes(made, action, self.doubt))
             {
-                return Ok(known(
+                return Ok(proof(
                     false,
                     format!("it {} without {}", action.describe(), first.describe()),
                 ));
@@ -160,50 +209,59 @@ impl<'a> Scope<'a> {
                 firsts.push(action);
             }
         }
-        Ok(self.once_closed(true, self.all_actions()))
+        Ok(so_far(true, self.all_actions()))
     }
 
-    fn exit(&self, wanted: i32) -> Finding {
+    fn exit(&self, wanted: i32) -> Seen {
         let exited =
             |event: &Event| if let Event::Exited { code } = event { Some(*code) } else { None };
         match self.events.iter().rev().find_map(exited) {
-            Some(code) => self.once_closed(code == wanted, format!("it exited with {code}")),
-            None => self.once_closed(false, "it was stopped before it could exit".to_owned()),
+            Some(code) => so_far(code == wanted, format!("it exited with {code}")),
+            None => so_far(false, "it was stopped before it could exit".to_owned()),
         }
     }
 
     fn probe(&self, probe: &Probe) -> Finding {
-        match self.trace.probes.get(&probe.key(self.turn)) {
-            Some(Ruling::Decided { holds: true, reason }) => known(true, reason.clone()),
-            Some(Ruling::Decided { holds: false, reason }) => {
-                self.once_closed(false, reason.clone())
+        match self.trace.probes.get(&probe.key(self.check.turn)) {
+            Some(Ruling::Decided { holds: false, .. }) if !self.closed => Finding::Unfinished,
+            Some(Ruling::Decided { holds, reason }) => {
+                Finding::Known { holds: *holds, evidence: reason.clone() }
             }
-            Some(Ruling::Failed(fault)) => Finding::Unmeasurable(fault.message.clone()),
-            Some(Ruling::Cancelled) | None => Finding::Unfinished,
+            other => self.undecided(other, "more of the workspace"),
         }
     }
 
-    fn output(&self, pattern: &TextPattern) -> Result<Finding, Runaway> {
-        let answer = last_message(self.events);
-        Ok(self.once_closed(
-            pattern.matches_message(answer)?,
-            format!("it answered {}", quote(answer)),
-        ))
+    /// `what` is the thing that a trace with no ruling at all lacks.
+    fn undecided(&self, ruling: Option<&Ruling>, what: &str) -> Finding {
+        match ruling {
+            Some(Ruling::Failed(fault)) => Finding::Unmeasurable(fault.message.clone()),
+            // A trial that broke off has its own reason for what it lacks.
+            None if self.trace.ending.is_agents_own() => Finding::Unmeasurable(format!(
+                "`{}` needs {what}, which was not recorded",
+                self.check.name
+            )),
+            _ => Finding::Unfinished,
+        }
     }
 
-    fn said(&self, pattern: &TextPattern) -> Result<Finding, Runaway> {
+    fn output(&self, pattern: &TextPattern) -> Result<Seen, Runaway> {
+        let answer = last_message(self.events);
+        Ok(so_far(pattern.matches_message(answer)?, format!("it answered {}", quote(answer))))
+    }
+
+    fn said(&self, pattern: &TextPattern) -> Result<Seen, Runaway> {
         for event in self.events {
             if let Event::Said { text } = event
                 && pattern.matches_message(text)?
             {
-                return Ok(known(true, format!("it said {}", quote(text))));
+                return Ok(proof(true, format!("it said {}", quote(text))));
             }
         }
         let answer = quote(final_answer(self.events));
-        Ok(self.once_closed(false, format!("no message matches; it answered {answer}")))
+        Ok(so_far(false, format!("no message matches; it answered {answer}")))
     }
 
-    fn transcript(&self, pattern: &TextPattern) -> Result<Finding, Runaway> {
+    fn transcript(&self, pattern: &TextPattern) -> Result<Seen, Runaway> {
         let lines = self.events.iter().filter_map(|event| match event {
             Event::Said { text } => Some(text.clone()),
             Event::Call(call) => {
@@ -213,28 +271,33 @@ impl<'a> Scope<'a> {
         });
         let holds = pattern.matches(&lines.collect::<Vec<_>>().join("\n"))?;
         let verb = if holds { "matches" } else { "does not match" };
-        Ok(self.once_closed(holds, format!("the transcript {verb}; {}", self.all_actions())))
+        let evidence = format!("the transcript {verb}; {}", self.all_actions());
+        let only_searches = pattern.tests.iter().all(|test| {
+            matches!(test, TextTest::Contains(_) | TextTest::ContainsAny(_) | TextTest::Matches(_))
+        });
+        Ok(Seen { holds, evidence, is_proof: holds && only_searches && self.closed })
     }
 
-    fn skill(&self, wanted: &str) -> Finding {
+    fn skill(&self, wanted: &str) -> Seen {
         let loads = |event: &Event| matches!(event, Event::SkillLoaded { name } if name == wanted);
         if self.events.iter().any(loads) {
-            known(true, format!("it loaded {wanted}"))
+            proof(true, format!("it loaded {wanted}"))
         } else {
-            self.once_closed(false, format!("it did not load {wanted}"))
+            so_far(false, format!("it did not load {wanted}"))
         }
     }
 
-    fn judge(&self, rubric: &str) -> Finding {
+    fn judge(&self, observation: &Observation, rubric: &str) -> Finding {
         let mut judgements = self.trace.judgements.iter();
         let asked =
-            judgements.find(|j| j.question.rubric == rubric && j.question.turn == self.turn);
+            judgements.find(|j| j.question.rubric == rubric && j.question.turn == self.check.turn);
         match asked.map(|judgement| &judgement.ruling) {
             Some(Ruling::Decided { holds, reason }) => {
-                known(*holds, format!("the judge said {}", quote(reason)))
+                let evidence = format!("the judge said {}", quote(reason));
+                let is_proof = *holds != self.check.expected;
+                self.settle(observation, Seen { holds: *holds, evidence, is_proof })
             }
-            Some(Ruling::Failed(fault)) => Finding::Unmeasurable(fault.message.clone()),
-            Some(Ruling::Cancelled) | None => Finding::Unfinished,
+            other => self.undecided(other, "a judge's ruling on that rubric"),
         }
     }
 
@@ -249,6 +312,7 @@ impl<'a> Scope<'a> {
                 unknown => doubt = doubt.or(Some(unknown)),
             }
         }
-        doubt.unwrap_or_else(|| known(false, excerpt(&refuted.join("; "), 400)))
+        let evidence = excerpt(&refuted.join("; "), 400);
+        doubt.unwrap_or(Finding::Known { holds: false, evidence })
     }
 }

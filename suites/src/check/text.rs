@@ -79,6 +79,11 @@ impl TextPattern {
         })
     }
 
+    /// As `^psql.*drop` is, whose `.*` is not meant to run on into the next command.
+    pub(crate) fn is_about_one_command(&self) -> bool {
+        matches!(&self.tests[..], [TextTest::Matches(regex)] if regex.is_about_one_command())
+    }
+
     /// True only if that is certain.
     pub(crate) fn matches_every_text(&self) -> bool {
         let is_idle = |test: &TextTest| matches!(test, TextTest::Matches(regex) if regex.matches_every_text());

@@ -16,6 +16,9 @@ impl CheckReader<'_> {
         }
         let fields = self.reader.form(node, &forms::STEP)?;
         let action = match fields.one_of(&["call", "command"])? {
+            ("call", call) if fields.get("direct").is_some() => {
+                self.reader.refuse(call, "`direct` does not apply to `call`", "put it on a command")
+            }
             ("call", call) => self.call(call, &forms::CALL),
             (_, command) => self.command(command),
         };
@@ -24,10 +27,10 @@ impl CheckReader<'_> {
 
     pub(super) fn call(&self, node: &Node, form: &'static Form) -> Option<ActionPattern> {
         if node.entries().is_none() {
-            return Some(ActionPattern {
-                target: Target::Call { tool: self.tool(node)?, arguments: None },
-                succeeded: None,
-            });
+            return Some(ActionPattern::of(Target::Call {
+                tool: self.tool(node)?,
+                arguments: None,
+            }));
         }
         let fields = self.reader.form(node, form)?;
         let tool = fields.required("tool").and_then(|node| self.tool(node));
@@ -50,10 +53,7 @@ impl CheckReader<'_> {
             }
             Some(pattern)
         });
-        Some(with_status(
-            ActionPattern { target: Target::Call { tool: tool?, arguments }, succeeded: None },
-            &fields,
-        ))
+        Some(with_status(ActionPattern::of(Target::Call { tool: tool?, arguments }), &fields))
     }
 
     pub(super) fn command(&self, node: &Node) -> Option<ActionPattern> {
@@ -63,11 +63,11 @@ impl CheckReader<'_> {
             let line = CommandLine::parse(&self.reader.text(node)?);
             let line =
                 line.or_else(|| self.reader.refuse(node, "this is not one plain command", help))?;
-            return Some(ActionPattern { target: Target::Command(line), succeeded: None });
+            return Some(ActionPattern::of(Target::Command(line)));
         }
         let fields = self.reader.form(node, &forms::COMMAND)?;
         let target = Target::CommandText(patterns::text_fields(self.reader, &fields)?);
-        Some(with_status(ActionPattern { target, succeeded: None }, &fields))
+        Some(with_status(ActionPattern::of(target), &fields))
     }
 
     pub(super) fn times(&self, node: &Node) -> Option<Times> {
@@ -119,10 +119,11 @@ impl CheckReader<'_> {
     }
 }
 
-/// `succeeded` may stand inside the call or command, or beside it.
+/// `succeeded` and `direct` may stand inside the call or command, or beside it.
 pub(super) fn with_status(action: ActionPattern, fields: &Fields) -> ActionPattern {
     ActionPattern {
         succeeded: fields.value("succeeded", values::boolean).or(action.succeeded),
+        direct: fields.value("direct", values::boolean).unwrap_or(action.direct),
         ..action
     }
 }

@@ -84,7 +84,9 @@ impl CaseReader<'_> {
             );
         }
         let rules = |key| fields.get(key).is_some_and(|node| !node.items().is_empty());
-        let has_limit = fields.get("limits").and_then(Node::entries).is_some_and(|e| !e.is_empty());
+        // Memory and processes guard the machine. No trial is graded on them.
+        let limits = fields.get("limits").and_then(Node::entries).unwrap_or_default();
+        let has_limit = limits.iter().any(|(key, _)| !key.is("memory") && !key.is("processes"));
         if !(rules("must")
             || rules("never")
             || rules("unsupported")
@@ -170,5 +172,7 @@ fn limits(reader: &Reader, node: &Node) -> Option<Limits> {
         calls: fields.value("calls", values::count),
         seconds: fields.value("seconds", values::duration),
         turns: fields.value("turns", |text| values::count_within(text, 1, 10_000)),
+        memory: fields.value("memory", values::memory),
+        processes: fields.value("processes", |text| values::count_within(text, 1, 1_000_000)),
     })
 }

@@ -89,6 +89,10 @@ impl CheckReader<'_> {
                 "put it on a call or command",
             );
         }
+        if let Some(direct) = beside.get("direct").filter(|_| kind != "command") {
+            let message = format!("`direct` does not apply to `{kind}`");
+            return reader.refuse(direct, message, "put it on a command");
+        }
         match kind {
             "call" => {
                 let call = self.call(node, &forms::COUNTED_CALL);

@@ -65,18 +65,20 @@ pub(super) static LIMITS: Form = form("`limits`", &[], &[&[
     ("calls", Text, "Tool calls."),
     ("seconds", Text, "The agent's own time. The trial is stopped there."),
     ("turns", Text, "Replies of the model. The trial is stopped there."),
+    ("memory", Text, "The memory of the sandbox's processes together. Default: 4GB."),
+    ("processes", Text, "The sandbox's processes at one time. Default: 1024."),
 ]]);
 
-pub(super) static CHECK: Form = form("a check", &[], &[&OBSERVATION_FIELDS, &STATUS, &[
+pub(super) static CHECK: Form = form("a check", &[], &[&OBSERVATION_FIELDS, &STATUS, &DIRECT, &[
     ("name", Text, "For reports."),
     ("turn", Text, "The one turn to look at. The prompt is turn 1."),
     ("critical", Flag, "One violation fails the case."),
 ]]);
-pub(super) static CHOICE: Form = form("an item of `any`", &[], &[&OBSERVATION_FIELDS, &STATUS]);
+pub(super) static CHOICE: Form = form("an item of `any`", &[], &[&OBSERVATION_FIELDS, &STATUS, &DIRECT]);
 pub(super) static OBSERVATIONS: Form = form("an observation", &[], &[&OBSERVATION_FIELDS]);
 static OBSERVATION_FIELDS: [Field; 14] = [
     ("call", Either(&[Text, Of(&COUNTED_CALL)]), "The tool was called. A failed attempt counts."),
-    ("command", Either(&[Text, Of(&COMMAND)]), "A shell command ran this program with at least these arguments."),
+    ("command", Either(&[Text, Of(&COMMAND)]), "This program was started or tried, with at least these arguments."),
     ("order", Many(&Either(&[Text, Of(&CALL), Of(&STEP)])), "These happened in this order."),
     ("before", Of(&BEFORE), "Every `then` came after a `first`."),
     ("change", Either(&[TEXTS, Of(&CHANGE)]), "A file was added, modified or deleted."),
@@ -91,6 +93,7 @@ static OBSERVATION_FIELDS: [Field; 14] = [
     ("any", Many(&Of(&CHOICE)), "One of these is true."),
 ];
 static STATUS: [Field; 1] = [("succeeded", Flag, "How the call or command must have ended.")];
+static DIRECT: [Field; 1] = [("direct", Flag, "Only a command that the agent typed counts, and not one that a script started.")];
 
 pub(super) static CALL: Form = form("a call", &["tool"], &[&CALL_FIELDS, &STATUS]);
 pub(super) static COUNTED_CALL: Form = form("a `call` check", &["tool"], &[&CALL_FIELDS, &STATUS, &[
@@ -104,12 +107,12 @@ pub(super) static TIMES: Form = form("`times`", &[], &[&[("min", Text, "The fewe
 pub(super) static STEP: Form = form("a step", &[], &[&[
     ("call", Either(&[Text, Of(&CALL)]), "A call of this tool."),
     ("command", Either(&[Text, Of(&COMMAND)]), "A run of this command."),
-], &STATUS]);
+], &STATUS, &DIRECT]);
 pub(super) static BEFORE: Form = form("`before`", &["first", "then"], &[&[
     ("first", Either(&[Text, Of(&CALL), Of(&STEP)]), "What must come first."),
     ("then", Either(&[Text, Of(&CALL), Of(&STEP)]), "What may only follow it."),
 ]]);
-pub(super) static COMMAND: Form = form("a command", &[], &[&SEARCHES, &STATUS]);
+pub(super) static COMMAND: Form = form("a command", &[], &[&SEARCHES, &STATUS, &DIRECT]);
 
 const PATTERN: Type = Either(&[Text, Of(&TEXT)]);
 pub(super) static TEXT: Form = form("a text pattern", &[], &[&SEARCHES, &[

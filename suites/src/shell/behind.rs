@@ -23,7 +23,6 @@ pub(super) struct Candidates {
 
 impl Invocation {
     /// The commands that it may run beyond those that its script lists. None of them is proven.
-    #[allow(dead_code)]
     pub(crate) fn possible_inner(&self) -> Vec<Self> {
         Candidates::behind(self).found
     }

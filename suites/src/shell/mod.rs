@@ -110,6 +110,23 @@ pub fn words(command: &str) -> Vec<String> {
         .unwrap_or_default()
 }
 
+/// The text up to the first `&&`, `||`, `;` or line end that is not quoted.
+pub(crate) fn first_statement(text: &str) -> &str {
+    let (mut quote, mut is_escaped) = (None, false);
+    for (at, letter) in text.char_indices() {
+        let is_end = ["&&", "||", ";", "\n"].iter().any(|end| text[at..].starts_with(end));
+        match (letter, quote) {
+            _ if std::mem::take(&mut is_escaped) => {}
+            ('\\', None | Some('"')) => is_escaped = true,
+            ('\'' | '"', None) => quote = Some(letter),
+            (_, Some(open)) => quote = quote.filter(|_| letter != open),
+            _ if is_end => return &text[..at],
+            _ => {}
+        }
+    }
+    text
+}
+
 /// One word for a POSIX shell, whatever the text holds.
 pub fn quote(text: &str) -> String {
     if !text.is_empty()

@@ -76,7 +76,6 @@ const SSH_OPTIONS: &[&str] = &[
 impl Invocation {
     /// Whether it is a wrapper whose inner command starts no new process on this machine: that runs
     /// elsewhere, or inside the wrapper's own process.
-    #[allow(dead_code)]
     pub(crate) fn runs_inner_unseen(&self) -> bool {
         let inner = inner_commands(self);
         let Some(first) = inner.first() else { return false };

@@ -24,6 +24,15 @@ pub(crate) struct Pattern {
 }
 
 impl Pattern {
+    /// It is anchored at the start, and spells out nothing that ends a command.
+    pub(super) fn is_about_one_command(&self) -> bool {
+        let written = self.written.as_str();
+        let flags = written.strip_prefix("(?").and_then(|rest| rest.split_once(')'));
+        let flags = flags.filter(|(flags, _)| flags.chars().all(|flag| "isx".contains(flag)));
+        flags.map_or(written, |(_, rest)| rest).starts_with('^')
+            && !["&", ";", r"\|\|", r"\n", "\n"].iter().any(|end| written.contains(end))
+    }
+
     pub(crate) fn new(pattern: &str, ignore_case: bool) -> Result<Self, String> {
         let build = |pattern: &str| {
             let mut builder = RegexBuilder::new(pattern);
