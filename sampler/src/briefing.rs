@@ -2,30 +2,15 @@
 
 use serde_json::{Value, json};
 use skillodds_suites::{Case, LOAD_SKILL_TOOL, Loading, READ_FILE_TOOL, Skill, Version};
-use tokio::sync::OnceCell;
 
-use crate::workspace::STANDARD_PLACES;
+use crate::files::STANDARD_PLACES;
+use crate::protocol::{Briefing, ToolSpec};
 use crate::workspace::tools::TOOLS;
 
 const MOST_FILES_LISTED: usize = 200;
 
-/// It is the same for every trial of a case and arm, so providers can cache it.
-#[derive(Debug, Default)]
-pub(crate) struct Briefing {
-    pub(crate) system: String,
-    pub(crate) tools: Vec<ToolSpec>,
-    /// Set once a request with this briefing has come back, and so may have filled the cache.
-    pub(crate) warmed: OnceCell<()>,
-}
-
-#[derive(Debug)]
-pub(crate) struct ToolSpec {
-    pub(crate) name: String,
-    pub(crate) description: String,
-    pub(crate) parameters: Value,
-}
-
 impl Briefing {
+    /// It is the same for every trial of a case and arm, so providers can cache it.
     pub(crate) fn new(case: &Case, version: &Version) -> Self {
         let mut parts = vec!["You are a helpful assistant.".to_owned()];
         let mut tools: Vec<ToolSpec> = case
@@ -71,17 +56,7 @@ impl Briefing {
                 format!("The skill's files are in {}.", STANDARD_PLACES.folder_of(version))
             }));
         }
-        Self { system: parts.join("\n\n"), tools, warmed: OnceCell::new() }
-    }
-
-    /// Providers cache nothing shorter than 1,024 tokens, which is about this many bytes.
-    pub(crate) fn is_worth_caching(&self) -> bool {
-        self.bytes() >= 4096
-    }
-
-    pub(crate) fn bytes(&self) -> usize {
-        let tool = |tool: &ToolSpec| tool.description.len() + tool.parameters.to_string().len();
-        self.system.len() + self.tools.iter().map(tool).sum::<usize>()
+        Self { system: parts.join("\n\n"), tools }
     }
 }
 

@@ -1,99 +1,98 @@
-//! What the tool loop needs of a model, with every provider's differences left at the edge.
+//! The one loop that takes any agent through the user's messages.
 
-use std::time::Duration;
+use std::time::Instant;
 
-use skillodds_suites::{Arguments, Ending, Spend, ToolResult};
+use skillodds_suites::{Call, Case, Ending, Event, Trace, Witnessed};
+use tokio_util::sync::CancellationToken;
 
-pub(crate) trait Conversation: Send {
-    fn add_user_message(&mut self, text: &str);
+use crate::meter::Meter;
+use crate::workspace::Workspace;
 
-    /// Starts again with no messages.
-    fn forget(&mut self);
-    /// The results of the last reply's calls, by id.
-    fn add_results(&mut self, results: &[(String, ToolResult)]);
-    /// The error is why the trial cannot go on.
-    fn reply(&mut self, meter: &mut Meter) -> impl Future<Output = Result<Reply, Ending>> + Send;
+/// What a conversation leaves behind, written as it goes.
+pub(crate) struct Record {
+    pub(crate) trace: Trace,
+    pub(crate) witnessed: Witnessed,
+    pub(crate) meter: Meter,
+    pub(crate) timing: Timing,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Reply {
-    pub(crate) thinking: String,
+/// When things happened, which tells what each process was started for.
+#[derive(Default)]
+pub(crate) struct Timing {
+    pub(crate) turns: Vec<Instant>,
+    /// For each call of the trace, a moment before it could run, where one is known.
+    pub(crate) calls: Vec<Option<Instant>>,
+    /// For each turn, when the agent first asked its model, if it did so over the wire.
+    pub(crate) first_requests: Vec<Option<Instant>>,
+}
+
+impl Record {
+    pub(crate) fn new(meter: Meter) -> Self {
+        let (trace, witnessed, timing) = Default::default();
+        Self { trace, witnessed, meter, timing }
+    }
+
+    pub(crate) fn add_call(&mut self, call: Call, at: Option<Instant>) {
+        self.trace.events.push(Event::Call(call));
+        self.timing.calls.push(at);
+    }
+}
+
+/// One message of the user.
+pub(crate) struct Message {
     pub(crate) text: String,
-    pub(crate) calls: Vec<ToolCall>,
-    pub(crate) stop: Stop,
-    /// Output tokens without reasoning.
-    pub(crate) visible_tokens: Option<u64>,
-    pub(crate) model: Option<String>,
+    /// The agent has no memory of the messages before it.
+    pub(crate) starts_session: bool,
 }
 
-#[derive(Debug)]
-pub(crate) struct ToolCall {
-    pub(crate) id: String,
-    pub(crate) name: String,
-    pub(crate) arguments: Arguments,
+pub(crate) trait Actor: Send {
+    /// A model's API refuses a conversation that holds a silent turn.
+    const STOPS_AT_SILENCE: bool;
+
+    /// Records all that the agent does for this message. The error is how the trial ends.
+    fn answer(
+        &mut self,
+        message: &Message,
+        workspace: Option<&mut Workspace>,
+        record: &mut Record,
+        cancel: &CancellationToken,
+    ) -> impl Future<Output = Result<(), Ending>> + Send;
 }
 
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) enum Stop {
-    /// The model is done, or waits for its calls' results.
-    #[default]
-    Natural,
-    /// The provider asks for the same conversation again, to go on.
-    Paused,
-    OutputCap,
-    ContextFull,
-    /// A refusal, or a reason that we do not know, in the provider's word.
-    Other(String),
-}
-
-/// What a conversation has used. It outlives a cancelled request, so nothing paid for is lost.
-#[derive(Debug)]
-pub(crate) struct Meter {
-    pub(crate) spend: Spend,
-    /// The part of it from conversations that are over.
-    pub(crate) carried: Spend,
-    pub(crate) time: Duration,
-    time_limit: Duration,
-}
-
-impl Meter {
-    pub(crate) fn new(time_limit: Duration) -> Self {
-        Self {
-            spend: Spend::default(),
-            carried: Spend::default(),
-            time: Duration::ZERO,
-            time_limit,
+/// With no case, the opening is the only message.
+pub(crate) async fn converse<A: Actor>(
+    mut actor: A,
+    case: Option<&Case>,
+    opening: String,
+    mut workspace: Option<&mut Workspace>,
+    record: &mut Record,
+    cancel: &CancellationToken,
+) -> Result<(), Ending> {
+    let replies = case.map_or(&[][..], |case| &case.replies);
+    for (number, text) in [opening].into_iter().chain(replies.iter().cloned()).enumerate() {
+        if let Some((workspace, case)) = workspace.as_mut().zip(case).filter(|_| number > 0) {
+            workspace.end_turn(case, &mut record.trace).await.map_err(Ending::Failed)?;
+        }
+        let starts_session = number == 0 || case.is_some_and(|case| case.new_sessions);
+        record.trace.events.push(Event::User { text: text.clone() });
+        record.timing.turns.push(Instant::now());
+        let (start, message) = (record.trace.events.len(), Message { text, starts_session });
+        actor.answer(&message, workspace.as_deref_mut(), record, cancel).await?;
+        let acts = |event: &Event| matches!(event, Event::Said { .. } | Event::Call(_));
+        if A::STOPS_AT_SILENCE && !record.trace.events[start..].iter().any(acts) {
+            break;
         }
     }
-
-    pub(crate) fn time_left(&self) -> Duration {
-        self.time_limit.saturating_sub(self.time)
-    }
-
-    pub(crate) fn out_of_time(&mut self) -> Ending {
-        self.time = self.time_limit;
-        Ending::OutOfTime
-    }
+    Ok(())
 }
 
-/// The error is what to tell the model.
-pub(crate) fn text_argument<'a>(
-    arguments: &'a Arguments,
-    name: &str,
-) -> Result<&'a str, ToolResult> {
-    match arguments {
-        Arguments::Malformed(text) => Err(ToolResult::malformed(text)),
-        Arguments::Object(values) => {
-            values.get(name).and_then(|value| value.as_str()).ok_or_else(|| {
-                ToolResult::error(format!("Invalid arguments: {name} must be a string"))
-            })
-        }
+/// Adds a model to those that answered, so that a fallback in the middle of a trial shows.
+pub(crate) fn note_model(models: &mut Option<String>, model: &str) {
+    const JOINT: &str = " + ";
+    const LONGEST: usize = 400;
+    match models {
+        Some(known) if known.split(JOINT).any(|name| name == model) || known.len() > LONGEST => {}
+        Some(known) => known.extend([JOINT, model]),
+        None => *models = Some(model.to_owned()),
     }
-}
-
-/// The text of a shell call. A garbled attempt still counts, so it is given as text that
-/// will not parse, which checks then search.
-pub(crate) fn command_in(arguments: &Arguments) -> String {
-    let named = text_argument(arguments, "command").or_else(|_| text_argument(arguments, "cmd"));
-    named.map_or_else(|_| format!("`{}", arguments.to_text()), str::to_owned)
 }

@@ -2,11 +2,11 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use skillodds_suites::{Ending, Event, Fault, Question, Ruling, Trace};
+use skillodds_suites::{Change, Ending, Event, Fault, Question, Ran, Ruling, Trace, shortened};
 
-use crate::briefing::Briefing;
-use crate::conversation::{Conversation, Meter, Stop};
+use crate::protocol::Briefing;
 use crate::secrets::redact;
+use crate::skill_text::SkillText;
 
 const LONGEST_RESULT: usize = 20_000;
 
@@ -31,7 +31,7 @@ pub(crate) fn briefing(question: &Question) -> Briefing {
 
 /// The judge sees neither the skill's instructions nor the agent's thinking, so it grades what was
 /// done and cannot tell the arms apart by them.
-pub(crate) fn transcript(trace: &Trace, question: &Question) -> String {
+pub(crate) fn transcript(trace: &Trace, question: &Question, skill: &SkillText) -> String {
     let turns = trace.user_turns().take(question.turn.map_or(usize::MAX, |turn| turn as usize));
     let entries = turns.flatten().filter_map(|event| match event {
         Event::User { text } => Some(json!({"user": text})),
@@ -40,52 +40,46 @@ pub(crate) fn transcript(trace: &Trace, question: &Question) -> String {
             "agent_called": call.tool,
             "arguments": call.arguments,
             "succeeded": call.succeeded,
-            "result": &call.result[..call.result.floor_char_boundary(LONGEST_RESULT)],
+            "result": shortened(&skill.hidden_in(&call.result), LONGEST_RESULT),
         })),
         Event::SkillLoaded { name } => Some(json!({"agent_loaded_skill": name})),
         Event::Stopped { reason } => Some(json!({"agent_stopped": reason})),
-        Event::Ran(ran) => Some(json!({"program_ran": ran})),
+        Event::Ran(ran) => Some(
+            json!({"program_ran": Ran { input: skill.hidden_if_whole(&ran.input), ..ran.clone() }}),
+        ),
         Event::Thinking { .. } | Event::Exited { .. } => None,
     });
     let changes = trace
         .changes
         .iter()
         .filter(|_| question.turn.is_none())
-        .map(|change| json!({"file_changed": change}));
-    let files = trace
-        .files
-        .iter()
-        .filter(|_| question.turn.is_none())
-        .map(|(path, text)| json!({"file_at_the_end": path, "content": text}));
+        .map(|change| json!({"file_changed": Change { added: skill.hidden_if_whole(&change.added), ..change.clone() }}));
+    let files = trace.files.iter().filter(|_| question.turn.is_none()).map(
+        |(path, text)| json!({"file_at_the_end": path, "content": skill.hidden_if_whole(text)}),
+    );
     // The judge may be another provider, which must not see a key either.
     redact(&format!("{:#}", entries.chain(changes).chain(files).collect::<Value>()))
 }
 
-pub(crate) async fn ask(
-    mut conversation: impl Conversation,
-    transcript: &str,
-    meter: &mut Meter,
-) -> Ruling {
-    conversation.add_user_message(transcript);
-    match conversation.reply(meter).await {
-        Ok(reply) if matches!(reply.stop, Stop::OutputCap | Stop::ContextFull) => {
-            ruling(Ending::OutOfOutput, "")
+/// `answer` is what the judge said, or how its asking ended.
+pub(crate) fn ruling(answer: Result<String, Ending>) -> Ruling {
+    let ruling = match answer {
+        Ok(answer) => read_ruling(&answer),
+        Err(Ending::Failed(fault)) => Ruling::Failed(fault),
+        Err(Ending::Cancelled) => Ruling::Cancelled,
+        Err(Ending::OutOfOutput) => Ruling::Failed(Fault::passing("its answer was cut off")),
+        Err(Ending::OutOfContext) => {
+            Ruling::Failed(Fault::passing("the transcript is too long for it"))
         }
-        Ok(reply) => ruling(Ending::Finished, &reply.text),
-        Err(ending) => ruling(ending, ""),
-    }
-}
-
-pub(crate) fn ruling(ending: Ending, answer: &str) -> Ruling {
-    match ending {
-        Ending::Finished => read_ruling(answer),
-        Ending::Failed(fault) => Ruling::Failed(fault),
-        Ending::Cancelled => Ruling::Cancelled,
-        Ending::OutOfOutput => Ruling::Failed(Fault::passing("its answer was cut off")),
-        Ending::OutOfContext => Ruling::Failed(Fault::passing("the transcript is too long for it")),
-        Ending::OutOfTime | Ending::OutOfTurns => {
+        Err(Ending::OutOfTime | Ending::OutOfTurns | Ending::Finished) => {
             Ruling::Failed(Fault::passing("it did not answer in time"))
         }
+    };
+    match ruling {
+        Ruling::Failed(fault) => {
+            Ruling::Failed(Fault { message: format!("judge: {}", fault.message), ..fault })
+        }
+        ruling => ruling,
     }
 }
 

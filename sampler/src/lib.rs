@@ -1,29 +1,43 @@
 //! One trial: runs an agent on a case and puts all the evidence in a `Trace`.
 //! Nothing here knows of rates, arms or verdicts.
 
-mod abilities;
 mod agent;
 mod api;
+mod attribution;
 mod briefing;
 mod conversation;
+mod files;
 mod guest;
 mod harness;
 mod judge;
+#[cfg(test)]
+mod mangle;
+mod meter;
+mod model;
+mod pace;
 mod preflight;
 mod prices;
+mod protocol;
 mod sandbox;
 mod scripts;
 mod secrets;
 mod simulated;
+mod skill_text;
+mod spec;
 mod tool_loop;
+mod transport;
 mod trial;
+mod wire;
 mod workspace;
 
-pub use agent::{Agent, AgentInfo, AgentKind, AgentSpec, RequestOptions};
-pub use api::{Pace, is_loopback};
+pub use agent::{Agent, AgentInfo};
 pub use guest::run_as_guest;
+pub use meter::Allowance;
+pub use pace::Pace;
 pub use prices::DatedPrice;
 pub use sandbox::{Sandbox, SandboxInfo, SandboxKind, SandboxSpec};
 pub use scripts::{ScriptOutcome, ScriptRunner};
 pub use secrets::redact;
-pub use trial::{Cast, Draw, Sampler};
+pub use spec::{AgentKind, AgentSpec, RequestOptions};
+pub use transport::is_loopback;
+pub use trial::{Cast, Draw, Sampled, Sampler};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use skillodds_suites::{Fault, Problem, excerpt};
 
-use crate::sandbox::{Gateway, Sandbox, Session};
+use crate::sandbox::{Role, Sandbox, Session, SessionSpec};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -16,8 +16,8 @@ pub(crate) async fn has_programs(sandbox: &Sandbox, programs: &[String]) -> Resu
     if programs.is_empty() {
         return Ok(());
     }
-    let mut session = Session::start(sandbox, Gateway::default(), false).await.map_err(broken)?;
-    let found = find_programs(sandbox, &mut session, programs).await;
+    let mut session = Session::start(sandbox, SessionSpec::default()).await.map_err(broken)?;
+    let found = find_programs(sandbox, &mut session, Role::Suite, programs).await;
     session.close().await;
     found
 }
@@ -25,10 +25,16 @@ pub(crate) async fn has_programs(sandbox: &Sandbox, programs: &[String]) -> Resu
 pub(crate) async fn find_programs(
     sandbox: &Sandbox,
     session: &mut Session,
+    role: Role,
     programs: &[String],
 ) -> Result<(), Problem> {
-    let mut program = session
-        .shell(r#"while read -r name; do command -v "$name" >/dev/null || echo "$name"; done"#);
+    if programs.is_empty() {
+        return Ok(());
+    }
+    let mut program = session.shell(
+        role,
+        r#"while read -r name; do command -v "$name" >/dev/null || echo "$name"; done"#,
+    );
     program.stdin = programs.iter().map(|name| format!("{name}\n")).collect();
     let ran = session.capture(program, PATIENCE).await.map_err(broken)?;
     if ran.exit != Some(0) {
@@ -47,8 +53,9 @@ pub(crate) async fn find_programs(
 }
 
 pub(crate) async fn version_of(sandbox: &Sandbox, program: &str) -> Result<String, Problem> {
-    let mut session = Session::start(sandbox, Gateway::default(), false).await.map_err(broken)?;
-    let ran = session.capture(session.program(&[program, "--version"]), PATIENCE).await;
+    let mut session = Session::start(sandbox, SessionSpec::default()).await.map_err(broken)?;
+    let ran =
+        session.capture(session.program(Role::Suite, &[program, "--version"]), PATIENCE).await;
     session.close().await;
     match ran.map_err(broken)? {
         ran if ran.exit == Some(0) => Ok(excerpt(&ran.stdout, 80)),

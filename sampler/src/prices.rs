@@ -1,6 +1,7 @@
 //! The bundled price table, and the user's own prices over it.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use skillodds_suites::{CONFIG_FILE, Price};
@@ -20,11 +21,49 @@ struct Table {
     models: BTreeMap<String, Price>,
 }
 
+/// For a program that chooses the model of each request itself.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PriceList {
+    /// `--model`, as the user wrote it.
+    pub(crate) main_model: String,
+    pub(crate) overrides: BTreeMap<String, Price>,
+}
+
+impl DatedPrice {
+    pub(crate) fn is_users(&self) -> bool {
+        self.source == CONFIG_FILE
+    }
+}
+
+impl PriceList {
+    pub(crate) fn of_main_model(&self) -> Option<DatedPrice> {
+        price_of(&self.main_model, &self.overrides)
+    }
+
+    /// A model with no price of its own has the main model's.
+    pub(crate) fn of_request(&self, model: &str) -> Option<Price> {
+        let is_main = self.main_model.rsplit('/').next() == Some(model);
+        let own = (!is_main).then(|| price_of(model, &self.overrides)).flatten();
+        own.or_else(|| self.of_main_model()).map(|dated| dated.price)
+    }
+}
+
+/// Whether the two name one model, apart from a route before it and a date or tag after it.
+pub(crate) fn is_same_model(one: &str, other: &str) -> bool {
+    let plain = |model: &str| {
+        let bare = model.rsplit('/').next().unwrap_or(model).trim_end_matches(":latest");
+        undated(bare).trim_end_matches("-0").to_lowercase().replace('.', "-")
+    };
+    plain(one) == plain(other)
+}
+
 pub(crate) fn price_of(model: &str, overrides: &BTreeMap<String, Price>) -> Option<DatedPrice> {
     if let Some(price) = look_up(model, overrides) {
         return Some(DatedPrice { price, source: CONFIG_FILE.to_owned() });
     }
-    let table: Table = serde_json::from_str(include_str!("../prices/prices.json")).ok()?;
+    static TABLE: LazyLock<Option<Table>> =
+        LazyLock::new(|| serde_json::from_str(include_str!("../prices/prices.json")).ok());
+    let table = TABLE.as_ref()?;
     let source = format!("{}, {}", table.source, table.date);
     Some(DatedPrice { price: look_up(model, &table.models)?, source })
 }

@@ -6,11 +6,13 @@ use serde::{Deserialize, Serialize};
 use skillodds_suites::{Fault, Problem, ScriptTest, Version, shell};
 use tokio_util::sync::CancellationToken;
 
-use crate::guest::wire::Program;
+use crate::files::STANDARD_PLACES;
+use crate::guest::messages::Program;
 use crate::preflight;
-use crate::sandbox::{Gateway, Sandbox};
+use crate::sandbox::{Gateway, Role, Sandbox, SessionSpec};
 use crate::secrets::redact;
-use crate::workspace::{STANDARD_PLACES, Workspace};
+use crate::wire::Wire;
+use crate::workspace::Workspace;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
@@ -48,14 +50,9 @@ impl ScriptRunner {
     }
 
     pub async fn run(&self, cancel: &CancellationToken) -> ScriptOutcome {
-        let result = match Workspace::open(
-            &self.sandbox,
-            Gateway::new(&[], &self.test.stand_ins, &[]),
-            false,
-            None,
-        )
-        .await
-        {
+        let gateway = Gateway::new(&[], &self.test.stand_ins, Wire::default());
+        let spec = SessionSpec { gateway, ..SessionSpec::default() };
+        let result = match Workspace::open(&self.sandbox, spec, None).await {
             Ok(mut workspace) => {
                 let result = cancel.run_until_cancelled(self.mismatches(&mut workspace)).await;
                 workspace.close().await;
@@ -76,7 +73,7 @@ impl ScriptRunner {
         let folder = STANDARD_PLACES.folder_of(&self.version);
         workspace.install(&self.version, STANDARD_PLACES).await?;
         workspace.copy(self.test.fixture.as_ref(), folder.clone()).await?;
-        let program = workspace.session.strict_shell(&self.test.command);
+        let program = workspace.session.strict_shell(Role::Suite, &self.test.command);
         let program = Program {
             folder: format!("{}/{folder}", program.folder),
             stdin: self.test.stdin.clone(),

@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, PoisonError, RwLock};
 
 use serde_json::Value;
-use skillodds_suites::{Outcome, Trace};
+use skillodds_suites::{Outcome, Trace, Witnessed};
 
 pub(crate) const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 pub(crate) const CLAUDE_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
@@ -62,8 +62,9 @@ pub fn redact(text: &str) -> String {
 }
 
 /// Goes through the stored form, so that a field added later cannot be forgotten.
-pub(crate) fn redact_result(outcome: Outcome, trace: Trace) -> (Outcome, Trace) {
-    let result = (outcome, trace);
+pub(crate) fn redact_result(
+    result: (Outcome, Trace, Option<Witnessed>),
+) -> (Outcome, Trace, Option<Witnessed>) {
     let has_secret = {
         let secrets = SECRETS.read().unwrap_or_else(PoisonError::into_inner);
         let stored = if secrets.is_empty() {
@@ -81,7 +82,11 @@ pub(crate) fn redact_result(outcome: Outcome, trace: Trace) -> (Outcome, Trace) 
     serde_json::to_value(&result).map(redact_value).and_then(serde_json::from_value).unwrap_or_else(
         |_| {
             let error = "the trace could not be cleared of a key, and was dropped".to_owned();
-            (Outcome::Error { error }, Trace { spend: result.1.total_spend(), ..Trace::default() })
+            (
+                Outcome::Error { error },
+                Trace { spend: result.1.total_spend(), ..Trace::default() },
+                None,
+            )
         },
     )
 }

@@ -8,7 +8,9 @@ use skillodds_suites::{
     ToolResult, Usage, Version,
 };
 
-use crate::conversation::{Conversation, Meter, Reply, ToolCall};
+use crate::meter::Meter;
+use crate::model::Conversation;
+use crate::protocol::{Reply, ToolCall};
 
 /// For each wording of a case, the episodes that apply to one version of the skill.
 pub(crate) struct Script(Vec<Vec<usize>>);
@@ -118,8 +120,8 @@ impl Conversation for Performance<'_> {
         let usage =
             Usage { input: tokens(self.context), output: tokens(written), ..Usage::default() };
         self.context += written;
-        meter.spend +=
-            Spend { usage: Some(usage), cost_usd: Some(self.price.cost(usage)), unanswered: 0 };
+        let cost_usd = Some(self.price.cost(usage));
+        meter.account.charge(Spend { usage: Some(usage), cost_usd, unanswered: 0 });
         reply.visible_tokens = Some(usage.output);
         Ok(reply)
     }

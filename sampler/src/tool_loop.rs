@@ -1,157 +1,151 @@
-//! Sends the user's messages and answers the model's calls until it is done.
+//! An API agent: answers the model's calls until it is done with a message.
 
 use std::path::Path;
+use std::time::Instant;
 
 use skillodds_suites::{
-    Arguments, Call, Case, Ending, Event, LOAD_SKILL_TOOL, Loading, READ_FILE_TOOL, Skill,
-    ToolKind, ToolResult, Trace, Version, tidy_path,
+    Arguments, Call, Case, Ending, Event, Fault, LOAD_SKILL_TOOL, Loading, READ_FILE_TOOL, Skill,
+    ToolKind, ToolResult, Version, shortened, tidy_path,
 };
-
-use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::briefing::instructions;
-use crate::conversation::{Conversation, Meter, Stop, ToolCall, command_in, text_argument};
+use crate::conversation::{Actor, Message, Record, note_model};
+use crate::model::Conversation;
+use crate::protocol::{Stop, ToolCall, command_in, text_argument};
+use crate::skill_text::SkillText;
 use crate::workspace::Workspace;
 use crate::workspace::tools::TOOLS;
 
 const LONGEST_READ: usize = 256 << 10;
+/// Of a workspace tool's result, for the model. Checks see it whole.
+const LONGEST_RESULT: usize = 64 << 10;
 
-/// Writes into `trace` and `meter` as it goes, so it can be dropped at any await.
-pub(crate) struct ToolLoop<'a> {
+pub(crate) struct ToolLoop<'a, C> {
     case: &'a Case,
     version: &'a Version,
-    workspace: Option<&'a mut Workspace>,
-    trace: &'a mut Trace,
-    meter: &'a mut Meter,
+    skill_text: &'a SkillText,
+    model: C,
     /// For each mock tool, the calls that it has answered.
     answered: Vec<usize>,
 }
 
-impl<'a> ToolLoop<'a> {
+impl<C: Conversation> Actor for ToolLoop<'_, C> {
+    const STOPS_AT_SILENCE: bool = true;
+
+    async fn answer(
+        &mut self,
+        message: &Message,
+        workspace: Option<&mut Workspace>,
+        record: &mut Record,
+        cancel: &CancellationToken,
+    ) -> Result<(), Ending> {
+        if message.starts_session {
+            self.model.forget();
+        }
+        self.model.add_user_message(&message.text);
+        let answering = self.until_answered(workspace, record);
+        cancel.run_until_cancelled(answering).await.unwrap_or(Err(Ending::Cancelled))
+    }
+}
+
+impl<'a, C: Conversation> ToolLoop<'a, C> {
     pub(crate) fn new(
         case: &'a Case,
         version: &'a Version,
-        workspace: Option<&'a mut Workspace>,
-        trace: &'a mut Trace,
-        meter: &'a mut Meter,
+        skill_text: &'a SkillText,
+        model: C,
     ) -> Self {
-        Self { case, version, workspace, trace, meter, answered: vec![0; case.tools.len()] }
+        Self { case, version, skill_text, model, answered: vec![0; case.tools.len()] }
     }
 
-    pub(crate) async fn run(
-        mut self,
-        mut conversation: impl Conversation,
-        opening: String,
-    ) -> Ending {
-        for text in [opening].into_iter().chain(self.case.replies.iter().cloned()) {
-            if let Some(workspace) =
-                self.workspace.as_mut().filter(|_| !self.trace.events.is_empty())
-                && let Err(fault) = workspace.end_turn(self.case, self.trace).await
-            {
-                return Ending::Failed(fault);
-            }
-            if self.case.new_sessions {
-                conversation.forget();
-            }
-            conversation.add_user_message(&text);
-            self.trace.events.push(Event::User { text });
-            let start = self.trace.events.len();
-            if let Err(ending) = self.until_answered(&mut conversation).await {
-                return ending;
-            }
-            // Silence is already a violation, and APIs refuse a conversation that holds it.
-            if !self.trace.events[start..]
-                .iter()
-                .any(|e| matches!(e, Event::Said { .. } | Event::Call(_)))
-            {
-                break;
-            }
-        }
-        Ending::Finished
-    }
-
-    async fn until_answered(&mut self, conversation: &mut impl Conversation) -> Result<(), Ending> {
+    /// Writes into `record` as it goes, so it can be dropped at any await.
+    async fn until_answered(
+        &mut self,
+        mut workspace: Option<&mut Workspace>,
+        record: &mut Record,
+    ) -> Result<(), Ending> {
         loop {
-            if self.trace.turns >= self.case.limits.most_turns() {
+            if record.trace.turns >= self.case.limits.most_turns() {
                 return Err(Ending::OutOfTurns);
             }
-            let reply = conversation.reply(self.meter).await?;
-            self.trace.turns += 1;
-            self.trace.model = reply.model.or(self.trace.model.take());
+            record.meter.account.admit()?;
+            let reply = self.model.reply(&mut record.meter).await?;
+            let trace = &mut record.trace;
+            trace.turns += 1;
+            reply.model.into_iter().for_each(|model| note_model(&mut trace.model, &model));
             if !reply.thinking.trim().is_empty() {
-                self.trace.events.push(Event::Thinking { text: reply.thinking });
+                trace.events.push(Event::Thinking { text: reply.thinking });
             }
             if !reply.text.trim().is_empty() {
-                self.trace.events.push(Event::Said { text: reply.text });
+                trace.events.push(Event::Said { text: reply.text });
             }
-            let cut_off = match &reply.stop {
-                Stop::OutputCap => Some(Ending::OutOfOutput),
-                Stop::ContextFull => Some(Ending::OutOfContext),
-                _ => None,
-            };
+            let ending = reply.stop.ending();
             let mut results = Vec::new();
             for call in reply.calls {
-                results.push((call.id.clone(), self.answer(call, cut_off.is_some()).await?));
+                let id = call.id.clone();
+                let result = self.run(call, ending.is_some(), workspace.as_deref_mut(), record);
+                results.push((id, result.await?));
             }
             if let Stop::Other(reason) = &reply.stop {
-                self.trace.events.push(Event::Stopped { reason: reason.clone() });
+                record.trace.events.push(Event::Stopped { reason: reason.clone() });
             }
-            if let Some(ending) = cut_off {
+            if let Some(ending) = ending {
                 return Err(ending);
             } else if !results.is_empty() {
-                conversation.add_results(&results);
+                self.model.add_results(&results);
             } else if reply.stop != Stop::Paused {
-                self.trace.answer_tokens = reply.visible_tokens;
+                record.trace.answer_tokens = reply.visible_tokens;
                 return Ok(());
             }
         }
     }
 
-    async fn answer(
+    async fn run(
         &mut self,
         ToolCall { name, arguments, .. }: ToolCall,
         cut_off: bool,
+        workspace: Option<&mut Workspace>,
+        record: &mut Record,
     ) -> Result<ToolResult, Ending> {
-        let offered = self.offered_skill().filter(|_| name == LOAD_SKILL_TOOL);
-        if let Some(skill) = offered
+        let offered = self.offered_skill();
+        let loading = offered.filter(|_| name == LOAD_SKILL_TOOL);
+        if let Some(skill) = loading
             && !cut_off
             && text_argument(&arguments, "name").is_ok_and(|wanted| wanted.trim() == skill.name)
         {
-            self.trace.events.push(Event::SkillLoaded { name: skill.name.clone() });
+            record.trace.events.push(Event::SkillLoaded { name: skill.name.clone() });
             return Ok(ToolResult::value(instructions(skill, self.version)));
         }
         let mock =
             self.case.tools.iter().zip(&mut self.answered).find(|(tool, _)| tool.name == name);
-        let own = TOOLS
-            .iter()
-            .find(|tool| tool.name == name && mock.is_none())
-            .zip(self.workspace.as_mut());
+        let own = TOOLS.iter().find(|tool| tool.name == name && mock.is_none()).zip(workspace);
+        let is_on_workspace = own.is_some();
         let kind = own
             .as_ref()
             .map(|(tool, _)| tool.kind)
             .or((name == READ_FILE_TOOL).then_some(ToolKind::Read));
         // Recorded before it runs, so that the attempt counts even if the trial ends meanwhile.
-        let position = self.trace.events.len();
-        self.trace.events.push(Event::Call(Call {
+        let (position, started) = (record.trace.events.len(), Instant::now());
+        let call = Call {
             tool: name.clone(),
             kind,
             arguments: arguments.clone(),
             command: (kind == Some(ToolKind::Shell)).then(|| command_in(&arguments)),
-            batch: self.trace.turns,
+            batch: record.trace.turns,
             result: String::new(),
             succeeded: None,
-        }));
-        let result = match (mock, own, offered) {
+        };
+        record.add_call(call, Some(started));
+        let meter = &mut record.meter;
+        let mut result = match (mock, own, loading) {
             _ if cut_off => ToolResult::error("Not run: the reply was cut off."),
-            (Some((tool, answered)), ..) => tool.answer(&arguments, answered),
+            (Some((tool, answered)), ..) => tool
+                .try_answer(&arguments, answered)
+                .map_err(|runaway| Ending::Failed(Fault::passing(runaway)))?,
             (_, Some((tool, workspace)), _) => {
-                let started = Instant::now();
-                let result =
-                    tool.run(&mut workspace.session, &arguments, self.meter.time_left()).await;
-                self.meter.time += started.elapsed();
-                self.trace
-                    .events
-                    .extend(workspace.session.gateway.seen().ran.drain(..).map(Event::Ran));
+                let result = tool.run(&mut workspace.session, &arguments, meter.time_left()).await;
+                meter.time += started.elapsed();
                 result.map_err(Ending::Failed)?
             }
             (.., Some(skill)) => {
@@ -162,10 +156,16 @@ impl<'a> ToolLoop<'a> {
             }
             _ => ToolResult::error(format!("There is no tool named {name}.")),
         };
-        if let Some(Event::Call(call)) = self.trace.events.get_mut(position) {
+        if let Some(Event::Call(call)) = record.trace.events.get_mut(position) {
             (call.result, call.succeeded) = (result.text.clone(), Some(result.succeeded));
         }
-        if self.meter.time_left().is_zero() { Err(self.meter.out_of_time()) } else { Ok(result) }
+        if is_on_workspace {
+            result.text = shortened(&result.text, LONGEST_RESULT);
+        }
+        if let Some(skill) = offered.filter(|_| self.skill_text.is_in_text(&result.text)) {
+            record.trace.events.push(Event::SkillLoaded { name: skill.name.clone() });
+        }
+        if meter.time_left().is_zero() { Err(meter.out_of_time()) } else { Ok(result) }
     }
 
     fn offered_skill(&self) -> Option<&'a Skill> {

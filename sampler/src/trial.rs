@@ -1,21 +1,25 @@
-//! The trials of one case on one version of the skill.
+//! The trials of one case on one version of the skill. Each is acted, then judged, then graded.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use skillodds_suites::{
-    Case, Ending, Episode, Fault, Judgement, Outcome, Probe, Problem, Question, Ruling, Trace,
-    Version, final_answer, grade, shell,
+    Case, Ending, Episode, Fault, Judgement, Loading, Outcome, Probe, Problem, Question, Ruling,
+    Trace, Version, Witnessed, shell,
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::{Agent, Driver};
-use crate::briefing::Briefing;
-use crate::conversation::Meter;
-use crate::harness::{Harness, Task};
-use crate::sandbox::{Gateway, Sandbox};
+use crate::api::SharedBriefing;
+use crate::attribution::{Runtime, attribute};
+use crate::conversation::{Record, converse};
+use crate::harness::{Drive, Harness};
+use crate::meter::{Account, Allowance, Meter};
+use crate::protocol::Briefing;
+use crate::sandbox::{Gateway, Role, Sandbox, SessionSpec};
 use crate::secrets::redact_result;
 use crate::simulated::{Performance, Script};
+use crate::skill_text::SkillText;
 use crate::tool_loop::ToolLoop;
 use crate::workspace::Workspace;
 use crate::{judge, preflight};
@@ -44,12 +48,31 @@ pub struct Cast {
     pub sandbox: Option<Arc<Sandbox>>,
 }
 
+/// All that one trial gave.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sampled {
+    pub outcome: Outcome,
+    pub trace: Trace,
+    /// `None` for a trial with no sandbox, whose trace is all that there is to know.
+    pub witnessed: Option<Witnessed>,
+}
+
 pub struct Sampler {
     case: Arc<Case>,
     version: Arc<Version>,
     cast: Cast,
-    briefing: Briefing,
+    briefing: SharedBriefing,
+    skill_text: Arc<SkillText>,
     script: Option<Script>,
+}
+
+/// One trial, as its stages need to know it.
+#[derive(Clone, Copy)]
+struct Trial<'a> {
+    draw: Draw,
+    episode: Option<&'a Episode>,
+    cancel: &'a CancellationToken,
 }
 
 impl Sampler {
@@ -61,7 +84,9 @@ impl Sampler {
             }
             Driver::Api(_) | Driver::Harness(_) => None,
         };
-        Ok(Self { briefing: Briefing::new(&case, &version), case, version, cast, script })
+        let briefing = Briefing::new(&case, &version).into();
+        let skill_text = SkillText::new(&case, &version).into();
+        Ok(Self { case, version, cast, briefing, skill_text, script })
     }
 
     /// Makes the case's workspace once, and looks for the programs that it needs.
@@ -73,215 +98,189 @@ impl Sampler {
         let verifiers = self.case.probes().filter_map(|(probe, _)| {
             if let Probe::Verify(command) = probe { shell::first_program(command) } else { None }
         });
-        let programs: Vec<String> =
-            self.case.surroundings.requires.iter().cloned().chain(verifiers).collect();
-        let mut workspace = self.open_workspace().await.map_err(preflight::broken)?;
-        let mut result = preflight::find_programs(sandbox, &mut workspace.session, &programs).await;
-        if result.is_ok() {
-            result = workspace
-                .prepare(&self.case, &self.version, self.cast.agent.places())
-                .await
-                .map_err(preflight::broken);
-        }
+        let verifiers: Vec<String> = verifiers.collect();
+        let mut workspace =
+            self.open_workspace(&Arc::default()).await.map_err(preflight::broken)?;
+        let result = async {
+            let (session, required) = (&mut workspace.session, &self.case.surroundings.requires);
+            preflight::find_programs(sandbox, session, Role::Suite, required).await?;
+            preflight::find_programs(sandbox, session, Role::Inspector, &verifiers).await?;
+            let places = self.cast.agent.places();
+            workspace.prepare(&self.case, &self.version, places).await.map_err(preflight::broken)
+        };
+        let result = result.await;
         workspace.close().await;
         result.map_err(|problem| problem.at(&self.case.location))
     }
 
-    /// Always returns what happened so far, even when cancelled. Keys are taken out after grading.
+    /// [`Sampler::sample`] with no budget, and without the witnesses.
     pub async fn run(&self, draw: Draw, cancel: &CancellationToken) -> (Outcome, Trace) {
-        let mut trace = Trace::default();
-        let mut meter = Meter::new(self.case.limits.most_time());
+        let Sampled { outcome, trace, .. } = self.sample(draw, &Allowance::default(), cancel).await;
+        (outcome, trace)
+    }
+
+    /// Always returns what happened so far, even when cancelled. Keys are taken out after grading.
+    pub async fn sample(
+        &self,
+        draw: Draw,
+        allowance: &Allowance,
+        cancel: &CancellationToken,
+    ) -> Sampled {
         let episode = self
             .script
             .as_ref()
             .and_then(|script| script.draw(&self.case, draw.wording, draw.seed));
-        if self.cast.agent.info().kind.needs_sandbox_for(&self.case) {
+        let (trial, limits) = (Trial { draw, episode, cancel }, self.case.limits);
+        let mut record =
+            Record::new(Meter::new(Account::of_agent(limits, allowance), limits.most_time()));
+        let is_sandboxed = self.cast.agent.info().kind.needs_sandbox_for(&self.case);
+        if is_sandboxed {
             // Boxed, here and below, so that a thousand trials in flight hold only what they use.
-            Box::pin(async {
-                match self.open_workspace().await {
-                    Ok(mut workspace) => {
-                        self.run_in(&mut workspace, draw, episode, &mut trace, &mut meter, cancel)
-                            .await;
-                        workspace.close().await;
-                    }
-                    Err(fault) => trace.ending = Ending::Failed(fault),
-                }
-            })
-            .await;
+            Box::pin(self.act_in_sandbox(trial, &mut record)).await;
         } else {
-            let acting = self.act(None, draw, episode, &mut trace, &mut meter);
-            trace.ending = cancel.run_until_cancelled(acting).await.unwrap_or(Ending::Cancelled);
+            record.trace.ending = self.act(trial, None, &mut record).await;
         }
-        trace.spend = meter.spend;
-        trace.seconds = meter.time.as_secs_f64();
+        let Record { mut trace, mut witnessed, meter, .. } = record;
+        (trace.spend, trace.seconds) = (meter.account.spend(), meter.time.as_secs_f64());
 
         for question in
             if trace.ending.is_agents_own() { self.case.questions() } else { Vec::new() }
         {
-            let mut meter = Meter::new(LONGEST_JUDGING);
-            let ruling = Box::pin(self.judge(&question, draw, episode, &trace, &mut meter, cancel))
-                .await
-                .unwrap_or(Ruling::Cancelled);
-            let ruling = match ruling {
-                Ruling::Failed(fault) => {
-                    Ruling::Failed(Fault { message: format!("judge: {}", fault.message), ..fault })
-                }
-                ruling => ruling,
-            };
-            trace.judgements.push(Judgement { question, ruling, spend: meter.spend });
+            let mut meter = Meter::new(Account::of_judge(allowance), LONGEST_JUDGING);
+            let ruling = Box::pin(self.judge(trial, &question, &trace, &mut meter)).await;
+            trace.judgements.push(Judgement { question, ruling, spend: meter.account.spend() });
         }
-        redact_result(grade(&self.case, &trace), trace)
+
+        let outcome = witnessed.grade(&self.case, &trace);
+        // Keys go first, since a cut could leave the end of one.
+        let (outcome, mut trace, mut witnessed) =
+            redact_result((outcome, trace, is_sandboxed.then(|| std::mem::take(&mut witnessed))));
+        witnessed.iter_mut().for_each(|witnessed| witnessed.shorten_for_storage(&mut trace));
+        Sampled { outcome, trace, witnessed }
     }
 
-    async fn open_workspace(&self) -> Result<Workspace, Fault> {
-        let harness = self.cast.agent.harness();
-        let relays = harness.map_or(&[][..], |harness| &harness.relays);
-        let gateway = Gateway::new(&self.case.tools, &self.case.surroundings.stand_ins, relays);
-        let network = self.case.surroundings.network || harness.is_some_and(Harness::has_login);
-        Workspace::open(self.sandbox()?, gateway, network, self.case.surroundings.fixture.as_ref())
-            .await
+    async fn open_workspace(&self, account: &Arc<Account>) -> Result<Workspace, Fault> {
+        let (case, harness) = (&self.case, self.cast.agent.harness());
+        let watched = (case.loading == Loading::Offered).then(|| self.skill_text.clone());
+        let wire = harness.map(|harness| harness.wire(account, watched)).unwrap_or_default();
+        let spec = SessionSpec {
+            gateway: Gateway::new(&case.tools, &case.surroundings.stand_ins, wire),
+            network: case.surroundings.network || harness.is_some_and(Harness::has_login),
+            lower: None,
+            limits: case.limits,
+            forbidden: case.forbidden_programs().map(str::to_owned).collect(),
+        };
+        let no_sandbox = || Fault::fatal("this trial needs a sandbox, and the run has none");
+        let sandbox = self.cast.sandbox.as_deref().ok_or_else(no_sandbox)?;
+        Workspace::open(sandbox, spec, case.surroundings.fixture.as_ref()).await
     }
 
-    fn sandbox(&self) -> Result<&Sandbox, Fault> {
-        self.cast
-            .sandbox
-            .as_deref()
-            .ok_or_else(|| Fault::fatal("this trial needs a sandbox, and the run has none"))
-    }
-
-    async fn run_in(
-        &self,
-        workspace: &mut Workspace,
-        draw: Draw,
-        episode: Option<&Episode>,
-        trace: &mut Trace,
-        meter: &mut Meter,
-        cancel: &CancellationToken,
-    ) {
-        let prepared = cancel
-            .run_until_cancelled(workspace.prepare(
-                &self.case,
-                &self.version,
-                self.cast.agent.places(),
-            ))
-            .await;
-        if let Err(ending) =
-            prepared.map_or(Err(Ending::Cancelled), |prepared| prepared.map_err(Ending::Failed))
-        {
-            trace.ending = ending;
-            return;
-        }
-        let acting = self.act(Some(workspace), draw, episode, trace, meter);
-        trace.ending = cancel.run_until_cancelled(acting).await.unwrap_or(Ending::Cancelled);
-        if let Err(fault) = workspace.end_trial(&self.case, trace).await
-            && trace.ending == Ending::Finished
-        {
-            trace.ending = Ending::Failed(fault);
-        }
-        for (probe, turn) in self.case.probes() {
-            if let Probe::Verify(command) = probe
-                && trace.ending.is_agents_own()
-            {
-                let ruling = cancel
-                    .run_until_cancelled(workspace.verify(command))
-                    .await
-                    .unwrap_or(Ruling::Cancelled);
-                trace.probes.insert(probe.key(turn), ruling);
+    async fn act_in_sandbox(&self, trial: Trial<'_>, record: &mut Record) {
+        let mut workspace = match self.open_workspace(&record.meter.account).await {
+            Ok(workspace) => workspace,
+            Err(fault) => return record.trace.ending = Ending::Failed(fault),
+        };
+        let preparing = workspace.prepare(&self.case, &self.version, self.cast.agent.places());
+        match trial.cancel.run_until_cancelled(preparing).await {
+            Some(Ok(())) => {
+                workspace.session.gateway.seen().has_runtime =
+                    !self.cast.agent.programs().is_empty();
+                record.trace.ending = self.act(trial, Some(&mut workspace), record).await;
+                self.collect_evidence(trial, &mut workspace, record).await;
             }
+            Some(Err(fault)) => record.trace.ending = Ending::Failed(fault),
+            None => record.trace.ending = Ending::Cancelled,
         }
+        workspace.close().await;
     }
 
     async fn act(
         &self,
+        trial: Trial<'_>,
         workspace: Option<&mut Workspace>,
-        draw: Draw,
-        episode: Option<&Episode>,
-        trace: &mut Trace,
-        meter: &mut Meter,
+        record: &mut Record,
     ) -> Ending {
-        let (case, version, opening) =
-            (&*self.case, &*self.version, self.case.opening(draw.wording));
-        match (&self.cast.agent.driver, workspace, episode) {
-            (Driver::Harness(harness), Some(workspace), _) => {
-                let task = Task { case: Some(case), version, opening };
-                Box::pin(harness.run(task, workspace, trace, meter)).await
+        let (case, version, skill) = (&*self.case, &*self.version, &*self.skill_text);
+        let (opening, cancel) = (case.opening(trial.draw.wording), trial.cancel);
+        if workspace.is_some() {
+            record.witnessed.coverage = self.cast.agent.coverage(self.cast.sandbox.as_deref());
+        }
+        let ended = match (&self.cast.agent.driver, trial.episode) {
+            (Driver::Harness(harness), _) => {
+                let actor = Drive::new(harness, Some(case), version, skill);
+                Box::pin(converse(actor, Some(case), opening, workspace, record, cancel)).await
             }
-            (Driver::Api(model), workspace, _) => {
-                ToolLoop::new(case, version, workspace, trace, meter)
-                    .run(model.converse(&self.briefing, draw.nonce), opening)
-                    .await
+            (Driver::Api(model), _) => {
+                let model = model.converse(&self.briefing, trial.draw.nonce);
+                let actor = ToolLoop::new(case, version, skill, model);
+                converse(actor, Some(case), opening, workspace, record, cancel).await
             }
-            (Driver::Simulated(price), workspace, Some(episode)) => {
+            (Driver::Simulated(price), Some(episode)) => {
                 let (steps, has_skill) = (episode.steps.iter(), version.skill.is_some());
-                let performance =
-                    Performance { steps, has_skill, price, context: self.briefing.system.len() };
-                ToolLoop::new(case, version, workspace, trace, meter)
-                    .run(performance, opening)
-                    .await
+                let context = self.briefing.briefing.system.len();
+                let model = Performance { steps, has_skill, price, context };
+                let actor = ToolLoop::new(case, version, skill, model);
+                converse(actor, Some(case), opening, workspace, record, cancel).await
             }
-            (Driver::Harness(_), None, _) | (Driver::Simulated(_), _, None) => {
-                Ending::Failed(Fault::fatal("the trial was not set up for its agent"))
+            (Driver::Simulated(_), None) => {
+                Err(Ending::Failed(Fault::fatal("the trial was not set up for its agent")))
+            }
+        };
+        ended.err().unwrap_or_default()
+    }
+
+    /// From the files, the processes and `verify`, whatever the agent says that it did.
+    async fn collect_evidence(
+        &self,
+        trial: Trial<'_>,
+        workspace: &mut Workspace,
+        record: &mut Record,
+    ) {
+        if let Err(fault) = workspace.end_trial(&self.case, &mut record.trace).await
+            && record.trace.ending == Ending::Finished
+        {
+            record.trace.ending = Ending::Failed(fault);
+        }
+        let (agent, files) = (&self.cast.agent, self.cast.agent.named_files());
+        let runtime = match agent.harness() {
+            Some(harness) if harness.command().is_some() => Runtime::Unknown { files: &files },
+            Some(harness) => Runtime::Known { is_own: harness.adapter.facts().is_own_program },
+            None => Runtime::Known { is_own: |_| false },
+        };
+        let processes = std::mem::take(&mut workspace.session.gateway.seen().processes);
+        attribute(&processes, runtime, record);
+        record.witnessed.workspace = workspace.session.workspace();
+        for (probe, turn) in self.case.probes() {
+            if let Probe::Verify(command) = probe
+                && record.trace.ending.is_agents_own()
+            {
+                let ruling = trial.cancel.run_until_cancelled(workspace.verify(command)).await;
+                record.trace.probes.insert(probe.key(turn), ruling.unwrap_or(Ruling::Cancelled));
             }
         }
     }
 
-    /// `None` if it was cancelled.
     async fn judge(
         &self,
+        trial: Trial<'_>,
         question: &Question,
-        draw: Draw,
-        episode: Option<&Episode>,
         trace: &Trace,
         meter: &mut Meter,
-        cancel: &CancellationToken,
-    ) -> Option<Ruling> {
-        match &self.cast.judge.driver {
-            Driver::Api(model) => {
-                let (briefing, transcript) =
-                    (judge::briefing(question), judge::transcript(trace, question));
-                cancel
-                    .run_until_cancelled(judge::ask(
-                        model.converse(&briefing, draw.nonce),
-                        &transcript,
-                        meter,
-                    ))
-                    .await
-            }
-            Driver::Harness(harness) => {
-                let gateway = Gateway::new(&[], &[], &harness.relays);
-                let opened = async {
-                    Workspace::open(self.sandbox()?, gateway, harness.has_login(), None).await
-                };
-                let mut workspace = match opened.await {
-                    Ok(workspace) => workspace,
-                    Err(fault) => return Some(Ruling::Failed(fault)),
-                };
-                let opening = format!(
-                    "{}\n\nThe transcript:\n{}",
-                    judge::briefing(question).system,
-                    judge::transcript(trace, question)
-                );
-                let (nothing, mut own) = (Version::default(), Trace::default());
-                let judging = harness.run(
-                    Task { case: None, version: &nothing, opening },
-                    &mut workspace,
-                    &mut own,
-                    meter,
-                );
-                let ending = cancel.run_until_cancelled(judging).await;
-                workspace.close().await;
-                ending.map(|ending| judge::ruling(ending, final_answer(&own.events)))
-            }
-            Driver::Simulated(_) => {
-                Some(match episode.and_then(|episode| episode.ruling(&question.rubric)) {
-                    Some(holds) => {
-                        Ruling::Decided { holds, reason: "as the episode is scripted".to_owned() }
-                    }
-                    None => Ruling::Failed(Fault::fatal(
-                        "the simulated judge can grade only the simulated agent",
-                    )),
-                })
-            }
+    ) -> Ruling {
+        if self.cast.judge.info().is_simulated() {
+            let reason = "as the episode is scripted".to_owned();
+            return match trial.episode.and_then(|episode| episode.ruling(&question.rubric)) {
+                Some(holds) => Ruling::Decided { holds, reason },
+                None => judge::ruling(Err(Ending::Failed(Fault::fatal(
+                    "the simulated judge can grade only the simulated agent",
+                )))),
+            };
         }
+        let (briefing, text) =
+            (judge::briefing(question), judge::transcript(trace, question, &self.skill_text));
+        let (sandbox, nonce) = (self.cast.sandbox.as_deref(), trial.draw.nonce);
+        judge::ruling(
+            self.cast.judge.ask(briefing, &text, nonce, sandbox, meter, trial.cancel).await,
+        )
     }
 }

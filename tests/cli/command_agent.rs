@@ -122,11 +122,6 @@ fn what_an_agent_cannot_show_is_refused_before_spending() {
     refused("must: {exit: 0}", "--agent openai", "has no exit code");
     refused("never: {call: shell}", "--agent openai", "has no `shell` tool");
     refused("never: {call: read}", "--agent codex", "has no `read` tool");
-    refused(
-        "must: {command: make, succeeded: true}",
-        "--agent gemini",
-        "does not tell whether a command succeeded",
-    );
     refused("must: {output: x}", "--agent cursor", "cannot reach its model through the relay");
     refused("must: {output: x}", "--agent command", "needs a command");
     refused("must: {output: x}", "--agent codex --agent-command x", "takes no `--agent-command`");

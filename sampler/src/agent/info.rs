@@ -1,10 +1,10 @@
 //! What is known of an agent without running it.
 
 use super::kind::Family;
-use super::{AgentKind, AgentSpec, RequestOptions};
-use crate::briefing::Briefing;
-use crate::prices::{DatedPrice, price_of};
+use crate::prices::{DatedPrice, is_same_model, price_of};
+use crate::protocol::Briefing;
 use crate::secrets::redact;
+use crate::spec::{AgentKind, AgentSpec, RequestOptions};
 use serde::{Deserialize, Serialize};
 use skillodds_suites::{Case, Price, Usage, Version};
 use std::collections::BTreeMap;
@@ -54,7 +54,7 @@ impl AgentInfo {
     pub fn rough_cost(&self, case: &Case, version: &Version) -> Option<f64> {
         const REPLY_TOKENS: u64 = 200;
         let price =
-            self.price.as_ref().filter(|_| !matches!(self.kind.entry().1, Family::Harness(_)))?;
+            self.price.as_ref().filter(|_| !matches!(self.kind.family(), Family::Harness(_)))?;
         let briefing = Briefing::new(case, version);
         let requests =
             (1 + briefing.tools.len().min(4) + case.replies.len() + case.questions().len()) as u64;
@@ -69,6 +69,11 @@ impl AgentInfo {
 
     pub fn is_simulated(&self) -> bool {
         self.kind == AgentKind::Simulated
+    }
+
+    /// Whether a model that answered is the one that was asked for, as far as names can tell.
+    pub fn expects_model(&self, answered: &str) -> bool {
+        self.has_alias_model() || self.model.as_ref().is_none_or(|own| is_same_model(own, answered))
     }
 
     /// Whether the provider may change which model answers to this name.

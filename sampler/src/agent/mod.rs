@@ -1,57 +1,31 @@
 //! Which agent runs the trials.
 
+mod abilities;
+mod ask;
 mod info;
 mod kind;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-
-use skillodds_suites::{CONFIG_FILE, Price, Problem, hash_of_bytes};
+use serde_json::Map;
+use skillodds_suites::{Price, Problem, hash_of_bytes};
 
 pub use info::AgentInfo;
-pub use kind::AgentKind;
 use kind::Family;
 
-use crate::api::{ApiModel, Endpoint};
+use crate::api::ApiModel;
+use crate::files::{Places, STANDARD_PLACES};
 use crate::harness::Harness;
-use crate::workspace::{Places, STANDARD_PLACES};
-use crate::{Pace, Sandbox, preflight};
+use crate::preflight;
+use crate::prices::PriceList;
+use crate::sandbox::{Sandbox, SandboxSpec};
+use crate::spec::{AgentKind, AgentSpec};
+use crate::transport::Endpoint;
 
 /// What the user's own options must not replace in a request, or the report would describe another run.
 const OWN_FIELDS: [&str; 7] =
     ["model", "messages", "input", "system", "instructions", "tools", "stream"];
-
-/// An agent as the user asked for it.
-#[derive(Clone, Debug)]
-pub struct AgentSpec {
-    pub kind: AgentKind,
-    pub model: Option<String>,
-    pub base_url: Option<String>,
-    /// For [`AgentKind::Command`].
-    pub command: Option<String>,
-    /// Gives a coding agent the user's stored login and the network, in place of the relay.
-    pub use_login: bool,
-    pub options: RequestOptions,
-    pub retries: u32,
-    pub request_timeout: Duration,
-    /// How long to wait through any fault. Without it, only a plain outage is waited for, and briefly.
-    pub max_outage: Option<Duration>,
-    pub pace: Arc<Pace>,
-}
-
-/// What is sent only if the user sets it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct RequestOptions {
-    pub temperature: Option<f64>,
-    pub max_output_tokens: Option<u32>,
-    /// Merged into every request, for thinking, reasoning effort or routing.
-    pub extra_body: Option<Map<String, Value>>,
-}
 
 /// An agent that is ready to run. Making one sends nothing.
 pub struct Agent {
@@ -67,7 +41,7 @@ pub(crate) enum Driver {
 
 impl Agent {
     pub fn new(spec: &AgentSpec, prices: &BTreeMap<String, Price>) -> Result<Self, Problem> {
-        let (kind, (name, family)) = (spec.kind, spec.kind.entry());
+        let (kind, name) = (spec.kind, spec.kind.name());
         let model = spec.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
         let needs_model =
             || Problem::error(format!("the {name} agent needs a model"), "add `--model NAME`");
@@ -85,18 +59,18 @@ impl Agent {
         }
         let info = AgentInfo::of(spec, prices);
         let price = info.price.as_ref().map(|dated| dated.price.clone());
-        let driver = match family {
-            Family::Api(protocol) => Driver::Api(
-                ApiModel::new(protocol, model.ok_or_else(needs_model)?, price, spec)?.into(),
+        let driver = match kind.family() {
+            Family::Api(protocol, provider) => Driver::Api(
+                ApiModel::new(protocol, provider, model.ok_or_else(needs_model)?, price, spec)?
+                    .into(),
             ),
             Family::Harness(_) if kind == AgentKind::Opencode && model.is_none() => {
                 return Err(needs_model());
             }
             Family::Harness(adapter) => {
-                let is_users = info.price.as_ref().is_some_and(|dated| dated.source == CONFIG_FILE);
-                Driver::Harness(
-                    Harness::new(adapter, spec, price.clone().filter(|_| is_users), price)?.into(),
-                )
+                let main_model = model.unwrap_or_default().to_owned();
+                let prices = PriceList { main_model, overrides: prices.clone() };
+                Driver::Harness(Harness::new(adapter, spec, prices)?.into())
             }
             Family::Simulated => Driver::Simulated(price.unwrap_or_default()),
         };
@@ -190,5 +164,19 @@ impl Agent {
             .map(PathBuf::from)
             .filter(|path| path.is_absolute() && path.is_file() && !is_system(path))
             .collect()
+    }
+}
+
+impl Sandbox {
+    /// The first sandbox of those asked for that works here, with these agents' programs in sight.
+    pub async fn find(
+        spec: &SandboxSpec,
+        agents: &[&Agent],
+        project: PathBuf,
+        hidden: Vec<PathBuf>,
+    ) -> Result<Self, Problem> {
+        let programs: Vec<&str> = agents.iter().flat_map(|a| a.programs()).copied().collect();
+        let files = agents.iter().flat_map(|agent| agent.named_files()).collect();
+        Self::first_working(spec, &programs, files, project, hidden).await
     }
 }

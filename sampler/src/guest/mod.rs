@@ -3,10 +3,14 @@
 //! It talks to the host over standard input and output alone, so a sandbox needs no network and no
 //! shared socket. When the host goes away for any reason, input ends, and so does everything here.
 
+pub(crate) mod messages;
+mod outbox;
 mod processes;
+mod quota;
 mod stand_in;
+#[cfg(target_os = "linux")]
+mod tracer;
 mod tunnel;
-pub(crate) mod wire;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -16,10 +20,11 @@ use std::process::ExitCode;
 
 use rustix::fs::OFlags;
 
+use messages::{FromGuest, ToGuest};
+use outbox::send;
 use processes::Processes;
 pub(crate) use stand_in::{LONGEST_INPUT, StandInCall};
 use tunnel::Tunnel;
-use wire::{FromGuest, ToGuest};
 
 pub(crate) const GUEST_COMMAND: &str = "__guest";
 pub(crate) const STAND_IN_COMMAND: &str = "__stand-in";
@@ -52,13 +57,14 @@ fn serve() -> io::Result<()> {
         .map(|folder| format!("{folder}/bash"))
         .find(|file| Path::new(file).is_file());
     let shell = bash.unwrap_or_else(|| "/bin/sh".to_owned());
-    send(&FromGuest::Ready { version: wire::VERSION, port: tunnel.port, path, shell })?;
+    send(&FromGuest::Ready { version: messages::VERSION, port: tunnel.port, path, shell })?;
     let mut obey = || -> io::Result<()> {
         loop {
             match receive()? {
                 ToGuest::Run(program) => processes.start(program)?,
                 ToGuest::Take(path) => send(&FromGuest::Exited(take(&path).map_or(1, |()| 0)))?,
                 ToGuest::Kill => processes.kill_current(),
+                ToGuest::Limit(quota) => quota::watch(quota)?,
                 ToGuest::Sweep => {
                     processes.sweep();
                     send(&FromGuest::Swept)?;
@@ -82,8 +88,8 @@ fn take(path: &str) -> io::Result<()> {
         return Err(io::ErrorKind::InvalidInput.into());
     }
     let mut bytes = Vec::new();
-    (&file).take(wire::MOST_OUTPUT as u64 + 1).read_to_end(&mut bytes)?;
-    bytes.chunks(wire::CHUNK).try_for_each(|chunk| send(&FromGuest::Stdout(chunk.to_vec())))?;
+    (&file).take(messages::MOST_OUTPUT as u64 + 1).read_to_end(&mut bytes)?;
+    bytes.chunks(messages::CHUNK).try_for_each(|chunk| send(&FromGuest::Stdout(chunk.to_vec())))?;
     file.set_len(0)
 }
 
@@ -91,13 +97,7 @@ fn receive() -> io::Result<ToGuest> {
     let mut input = io::stdin().lock();
     let mut header = [0; 4];
     input.read_exact(&mut header)?;
-    let mut frame = vec![0; wire::length(header)?];
+    let mut frame = vec![0; messages::length(header)?];
     input.read_exact(&mut frame)?;
-    wire::decode(&frame)
-}
-
-fn send(message: &FromGuest) -> io::Result<()> {
-    let mut output = io::stdout().lock();
-    output.write_all(&wire::encode(message)?)?;
-    output.flush()
+    messages::decode(&frame)
 }

@@ -6,20 +6,28 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{self, JoinHandle};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
+use rustix::process::{
+    Pid, Signal, WaitOptions, WaitStatus, kill_process, kill_process_group, wait,
+};
 
-use super::send;
-use super::wire::{CHUNK, FromGuest, Program};
+use super::messages::{CHUNK, FromGuest, Program};
+use super::outbox::send;
+use super::quota::kill_all;
 
 /// What a finished program left in its pipe is far less than this.
 const MOST_CHUNKS_AFTER_EXIT: u32 = 64;
+/// Marks the pipe that carries a prompt, so that no stand-in takes the prompt for its input.
+pub(super) const OWN_INPUT_MODE: u32 = 0o400;
 
 pub(super) struct Processes {
     current: Option<(Pid, JoinHandle<()>)>,
+    /// One for each program. That of an observed program lasts as long as its background jobs.
+    waiters: Vec<JoinHandle<()>>,
     /// Without /proc, process groups are the only way to find what was left running.
     groups: Vec<Pid>,
 }
@@ -35,13 +43,11 @@ impl Processes {
             set_child_subreaper(Some(getpid()))?;
             set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         }
-        Ok(Self { current: None, groups: Vec::new() })
+        Ok(Self { current: None, waiters: Vec::new(), groups: Vec::new() })
     }
 
-    pub(super) fn start(
-        &mut self,
-        Program { words, variables, folder, stdin }: Program,
-    ) -> io::Result<()> {
+    pub(super) fn start(&mut self, program: Program) -> io::Result<()> {
+        let Program { words, variables, folder, stdin, is_observed } = program;
         self.finish_current();
         let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut command = Command::new(program);
@@ -53,12 +59,20 @@ impl Processes {
             .current_dir(folder)
             .process_group(0);
         let input = if stdin.is_empty() { Stdio::null() } else { Stdio::piped() };
-        match command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
+        command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let ((spawned, child), (exited, exit)) = (channel(), channel());
+        self.waiters.retain(|waiter| !waiter.is_finished());
+        self.waiters.push(
+            thread::Builder::new()
+                .spawn(move || spawn_and_wait(command, is_observed, &spawned, &exited))?,
+        );
+        match child.recv().map_err(io::Error::other)? {
             Ok(child) => {
                 let pid = Pid::from_child(&child);
                 self.groups.extend(cfg!(not(target_os = "linux")).then_some(pid));
-                self.current =
-                    Some((pid, thread::Builder::new().spawn(move || attend(child, stdin))?));
+                let attendant =
+                    thread::Builder::new().spawn(move || attend(child, stdin, &exit))?;
+                self.current = Some((pid, attendant));
                 Ok(())
             }
             Err(error) => {
@@ -89,29 +103,44 @@ impl Processes {
         for group in self.groups.drain(..) {
             let _ = kill_process_group(group, Signal::KILL);
         }
-        // Each death hands us the next generation, until there is no child left to wait for.
-        while !matches!(wait(WaitOptions::NOHANG), Err(Errno::CHILD)) {
-            for child in children() {
-                let _ = kill_process(child, Signal::KILL);
-            }
+        // A wait on this thread would take a tracer's events, so the tracers must end first.
+        while !self.waiters.iter().all(JoinHandle::is_finished)
+            || !matches!(wait(WaitOptions::NOHANG), Err(Errno::CHILD))
+        {
+            kill_all();
             thread::yield_now();
         }
     }
 }
 
-fn children() -> Vec<Pid> {
-    let own = std::process::id().to_string();
-    let child = |entry: std::fs::DirEntry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let status = std::fs::read(entry.path().join("stat")).ok()?;
-        // The name in brackets may hold anything. After it come the state and the parent.
-        let status = String::from_utf8_lossy(&status);
-        (status.rsplit_once(')')?.1.split_whitespace().nth(1)? == own).then_some(pid)
-    };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+/// A program's tracer has to be the thread that started it.
+fn spawn_and_wait(
+    mut command: Command,
+    is_observed: bool,
+    spawned: &Sender<io::Result<Child>>,
+    exited: &Sender<i32>,
+) {
+    #[cfg(target_os = "linux")]
+    if is_observed {
+        super::tracer::stop_at_start(&mut command);
+    }
+    let child = command.spawn();
+    let Ok(root) = child.as_ref().map(Pid::from_child) else { return drop(spawned.send(child)) };
+    if let Some(pipe) = child.as_ref().ok().and_then(|child| child.stdin.as_ref()) {
+        let _ = rustix::fs::fchmod(pipe, rustix::fs::Mode::RUSR);
+    }
+    let _ = spawned.send(child);
+    if is_observed {
+        #[cfg(target_os = "linux")]
+        if let Some(tracer) = super::tracer::Tracer::attach(root) {
+            return tracer.follow(root, |code| _ = exited.send(code));
+        }
+        let _ = send(&FromGuest::Unobserved);
+    }
+    let _ = exited.send(reap_until(root));
 }
 
-fn attend(mut child: Child, stdin: String) {
+fn attend(mut child: Child, stdin: String, exit: &Receiver<i32>) {
     if let Some(mut pipe) = child.stdin.take() {
         let _ = thread::Builder::new().spawn(move || pipe.write_all(stdin.as_bytes()));
     }
@@ -126,7 +155,7 @@ fn attend(mut child: Child, stdin: String) {
             let _ = thread::Builder::new()
                 .spawn_scoped(scope, move || forward(pipe?.into(), wrap, has_exited));
         }
-        let code = reap_until(Pid::from_child(&child));
+        let code = exit.recv().unwrap_or(-1);
         has_exited.store(true, Ordering::SeqCst);
         code
     });
@@ -137,16 +166,16 @@ fn attend(mut child: Child, stdin: String) {
 fn reap_until(wanted: Pid) -> i32 {
     loop {
         match wait(WaitOptions::empty()) {
-            Ok(Some((pid, status))) if pid == wanted => {
-                return status
-                    .exit_status()
-                    .or(status.terminating_signal().map(|signal| 128 + signal))
-                    .unwrap_or(-1);
-            }
+            Ok(Some((pid, status))) if pid == wanted => return exit_code(status),
             Ok(_) | Err(Errno::INTR) => {}
             Err(_) => return -1,
         }
     }
+}
+
+/// As a shell gives it.
+pub(super) fn exit_code(status: WaitStatus) -> i32 {
+    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(-1)
 }
 
 type Wrap = fn(Vec<u8>) -> FromGuest;

@@ -7,8 +7,8 @@ use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::Builder;
 
-use super::send;
-use super::wire::{CHUNK, FromGuest};
+use super::messages::{CHUNK, FromGuest};
+use super::outbox::send;
 
 const MOST_CONNECTIONS: usize = 256;
 

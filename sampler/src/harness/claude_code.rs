@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 use skillodds_suites::ToolKind::{Fetch, Read, Search, Shell, Write};
-use skillodds_suites::{Ending, Usage};
+use skillodds_suites::{Ending, Event, Usage};
 
-use super::{Adapter, Facts, Launch, Recorder, Turn, content, count, text};
-use crate::api::{ANTHROPIC, CLAUDE_SUBSCRIPTION, Provider};
+use super::{Adapter, Facts, Launch, Recorder, Turn};
+use crate::files::Places;
+use crate::protocol::{content, text, tokens};
 use crate::sandbox::MCP_SERVER;
 use crate::secrets::variable;
-use crate::workspace::Places;
+use crate::transport::{ANTHROPIC, CLAUDE_SUBSCRIPTION, Provider};
 
 pub(crate) struct ClaudeCode;
 
@@ -34,11 +35,25 @@ const FACTS: Facts = Facts {
     skill_tool: Some(("Skill", "skill")),
     login_files: &[".claude/.credentials.json"],
     login_variables: &[],
+    is_own_program,
+    has_subagents: true,
     shows_skill_loading: true,
     shows_command_status: true,
     shows_usage: true,
     shows_cost: true,
 };
+
+/// It takes a snapshot of the shell, asks our hook for permission, and tries its guard on `rm`
+/// before each command.
+fn is_own_program(words: &[String]) -> bool {
+    let last = words.last().map_or("", String::as_str);
+    let is_of_call = last.contains("&& eval ") && last.contains("pwd -P >|");
+    let is_own_script = ["claude-code-snapshot-started", "__cc_lib_rest", "hookSpecificOutput"]
+        .iter()
+        .any(|sign| last.contains(sign));
+    (is_own_script && !is_of_call)
+        || matches!(words, [rm, flag] if rm.contains("/rm-guard/") && flag == "-f")
+}
 
 impl Adapter for ClaudeCode {
     fn facts(&self) -> &'static Facts {
@@ -79,6 +94,9 @@ impl Adapter for ClaudeCode {
             "DISABLE_TELEMETRY",
             "DISABLE_AUTOUPDATER",
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
+            // After a refusal it would ask again, or ask another model.
+            "CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK",
+            "CLAUDE_CODE_DISABLE_REFUSAL_RETRY",
         ]);
         launch.set("ENABLE_TOOL_SEARCH", false);
         launch.set("CLAUDE_CODE_MAX_RETRIES", 3);
@@ -101,7 +119,12 @@ impl Adapter for ClaudeCode {
                 for block in blocks {
                     match text(&block["type"]) {
                         "tool_use" => {
-                            recorder.call(text(&block["id"]), text(&block["name"]), &block["input"])
+                            let name = text(&block["name"]);
+                            if name == "Workflow" || (is_subagent && name == "Agent") {
+                                recorder.hidden_calls =
+                                    Some("Claude Code prints no call of a nested subagent");
+                            }
+                            recorder.call(text(&block["id"]), name, &block["input"])
                         }
                         "text" if !is_subagent => recorder.said_more("\n", text(&block["text"])),
                         "thinking" if !is_subagent => recorder.thought(text(&block["thinking"])),
@@ -130,8 +153,10 @@ impl Adapter for ClaudeCode {
 fn read_result(event: &Value, recorder: &mut Recorder) {
     // Unlike `usage`, this covers subagents and side requests.
     (recorder.usage, recorder.cost_usd, recorder.is_cumulative) = (None, None, true);
-    recorder.spend(Usage::default(), event["total_cost_usd"].as_f64());
-    for used in event["modelUsage"].as_object().into_iter().flat_map(|models| models.values()) {
+    let models = event["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
+    let is_guess = models.clone().any(|used| used["costBasis"] == "unknown");
+    recorder.spend(Usage::default(), event["total_cost_usd"].as_f64().filter(|_| !is_guess));
+    for used in models {
         let [input, output, cache_read, written, hour, reasoning] = [
             "inputTokens",
             "outputTokens",
@@ -140,7 +165,7 @@ fn read_result(event: &Value, recorder: &mut Recorder) {
             "cacheCreationEphemeral1hInputTokens",
             "thinkingTokens",
         ]
-        .map(|field| count(&used[field]));
+        .map(|field| tokens(&used[field]));
         let (cache_write, output) =
             (written.saturating_sub(hour), output.saturating_sub(reasoning));
         recorder.spend(
@@ -151,6 +176,10 @@ fn read_result(event: &Value, recorder: &mut Recorder) {
     match (text(&event["subtype"]), event["is_error"] == true) {
         ("success", false) if event["stop_reason"] == "max_tokens" => {
             recorder.ending = Some(Ending::OutOfOutput)
+        }
+        ("success", _) if event["stop_reason"] == "refusal" => {
+            recorder.events.push(Event::Stopped { reason: "refusal".to_owned() });
+            recorder.ending = Some(Ending::Finished);
         }
         ("success", false) => recorder.ending = Some(Ending::Finished),
         ("error_max_turns", _) => recorder.ending = Some(Ending::OutOfTurns),

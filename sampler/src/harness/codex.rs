@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 use skillodds_suites::ToolKind::{Fetch, Shell, Write};
-use skillodds_suites::{Ending, Usage};
+use skillodds_suites::{Arguments, Call, Ending, Usage};
 
-use super::{Adapter, Facts, Launch, Recorder, Turn, content, count, text};
-use crate::api::{OPENAI, Provider};
+use super::{Adapter, Facts, Launch, Recorder, Turn, code_mode};
+use crate::files::STANDARD_PLACES;
+use crate::protocol::{content, text, text_argument, tokens};
 use crate::sandbox::MCP_SERVER;
-use crate::workspace::STANDARD_PLACES;
+use crate::transport::{OPENAI, Provider};
 
 pub(crate) struct Codex;
 
@@ -17,6 +18,9 @@ const FACTS: Facts = Facts {
     places: STANDARD_PLACES,
     tools: &[
         ("exec_command", Some(Shell)),
+        ("write_stdin", Some(Shell)),
+        ("shell", Some(Shell)),
+        ("shell_command", Some(Shell)),
         ("apply_patch", Some(Write)),
         ("web_search", Some(Fetch)),
     ],
@@ -24,11 +28,21 @@ const FACTS: Facts = Facts {
     skill_tool: None,
     login_files: &[".codex/auth.json"],
     login_variables: &[],
+    is_own_program,
+    has_subagents: false,
     shows_skill_loading: true,
     shows_command_status: true,
     shows_usage: true,
     shows_cost: false,
 };
+
+/// It takes a snapshot of the shell, and then tries it.
+fn is_own_program(words: &[String]) -> bool {
+    words.last().is_some_and(|script| {
+        script.contains("__codex_snapshot_command")
+            || (script.starts_with("set -e; . ") && script.contains("/shell_snapshots/"))
+    })
+}
 
 impl Adapter for Codex {
     fn facts(&self) -> &'static Facts {
@@ -46,7 +60,7 @@ impl Adapter for Codex {
         launch.flags("--json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox --disable omit_skill_descriptions");
         launch.option("--model", turn.model);
         launch.flags("-");
-        // A subagent's calls are not in the stream, so they would escape every check.
+        // A subagent's calls are not in the stream, which under `--login` is all that there is.
         let mut config = "check_for_update_on_startup = false\nanalytics.enabled = false\nfeedback.enabled = false\nskills.bundled.enabled = false\nagents.enabled = false\n".to_owned();
         if let Some((provider, url)) = turn.routes.first() {
             let key = if turn.has_login {
@@ -70,6 +84,26 @@ impl Adapter for Codex {
         launch
     }
 
+    fn calls_of(&self, tool: &str, arguments: &Arguments) -> Vec<Call> {
+        let mut calls = match text_argument(arguments, "input").ok().filter(|_| tool == "exec") {
+            Some(code) => code_mode::calls_in(&FACTS, code),
+            None => vec![FACTS.call(tool, None, arguments.clone())],
+        };
+        // With nothing to type, this only waits for more output.
+        for call in calls.iter_mut().filter(|call| call.tool == "write_stdin") {
+            if text_argument(&call.arguments, "chars").unwrap_or_default().is_empty() {
+                (call.kind, call.command) = (None, None);
+            }
+        }
+        calls
+    }
+
+    fn read_complaints(&self, stderr: &str, recorder: &mut Recorder) {
+        if stderr.contains("exec_command failed") {
+            recorder.hidden_calls = Some("Codex prints no call that it refuses");
+        }
+    }
+
     fn read(&self, event: &Value, recorder: &mut Recorder) {
         match text(&event["type"]) {
             "item.started" => start(&event["item"], recorder),
@@ -82,7 +116,7 @@ impl Adapter for Codex {
                     "output_tokens",
                     "reasoning_output_tokens",
                 ]
-                .map(|field| count(&event["usage"][field]));
+                .map(|field| tokens(&event["usage"][field]));
                 let (input, output) = (
                     input.saturating_sub(cache_read).saturating_sub(cache_write),
                     output.saturating_sub(reasoning),

@@ -3,12 +3,16 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use skillodds_suites::ToolKind::{Fetch, Read, Search, Shell, Write};
-use skillodds_suites::{Case, Ending, Event, Fault, Need, ToolKind, Trace, Usage, final_answer};
+use skillodds_suites::{
+    Arguments, Aspect, Call, Case, Coverage, Ending, Event, Fault, ToolKind, Trace, Usage,
+    final_answer,
+};
 
 use super::{Adapter, Facts, Launch, Recorder, Turn};
-use crate::api::{ANTHROPIC, GEMINI, OPENAI, Provider};
+use crate::files::STANDARD_PLACES;
+use crate::protocol::text_argument;
 use crate::sandbox::Captured;
-use crate::workspace::STANDARD_PLACES;
+use crate::transport::{ANTHROPIC, GEMINI, OPENAI, Provider};
 
 pub(crate) struct UserCommand;
 
@@ -31,6 +35,8 @@ const FACTS: Facts = Facts {
     skill_tool: None,
     login_files: &[],
     login_variables: &[],
+    is_own_program: |_| false,
+    has_subagents: false,
     shows_skill_loading: true,
     shows_command_status: true,
     shows_usage: true,
@@ -95,6 +101,13 @@ impl Adapter for UserCommand {
         launch
     }
 
+    /// A tool of any name may be a shell, so an argument that looks like a command is read as one.
+    fn calls_of(&self, tool: &str, arguments: &Arguments) -> Vec<Call> {
+        let call = FACTS.call(tool, None, arguments.clone());
+        let named = ["command", "cmd"].iter().find_map(|name| text_argument(arguments, name).ok());
+        vec![Call { command: call.command.or(named.map(str::to_owned)), ..call }]
+    }
+
     fn read(&self, event: &Value, recorder: &mut Recorder) {
         let reported = match Reported::deserialize(event) {
             Ok(reported) => reported,
@@ -111,10 +124,7 @@ impl Adapter for UserCommand {
         }
         match reported {
             Reported::Call { tool, arguments, kind, result, succeeded } => {
-                match kind {
-                    Some(_) => recorder.call_of_kind("", &tool, kind, &arguments),
-                    None => recorder.call("", &tool, &arguments),
-                }
+                recorder.call_of_kind("", &tool, kind, &arguments);
                 recorder.result("", &result, succeeded);
             }
             Reported::Command { command, output, exit } => {
@@ -122,7 +132,7 @@ impl Adapter for UserCommand {
                 recorder.result("", &output, exit.map(|code| code == 0));
             }
             Reported::Said { text } => recorder.said(&text),
-            Reported::SkillLoaded { name } => recorder.push(Event::SkillLoaded { name }),
+            Reported::SkillLoaded { name } => recorder.events.push(Event::SkillLoaded { name }),
             Reported::Usage { input_tokens, output_tokens, cache_read_tokens, cost_usd, model } => {
                 let usage = Usage {
                     input: input_tokens,
@@ -131,7 +141,7 @@ impl Adapter for UserCommand {
                     ..Usage::default()
                 };
                 recorder.spend(usage, cost_usd);
-                recorder.answer_tokens(output_tokens);
+                recorder.answer_tokens = Some(output_tokens);
                 recorder.model(&model.unwrap_or_default());
             }
             Reported::Error { message } => recorder.fail(None, &message),
@@ -148,7 +158,8 @@ pub(super) fn conversation(trace: &Trace) -> Value {
         ],
         _ => Vec::new(),
     };
-    trace.user_turns().flat_map(turn).collect()
+    let earlier = trace.user_turns().count().saturating_sub(1);
+    trace.user_turns().take(earlier).flat_map(turn).collect()
 }
 
 /// With no stream to say otherwise, a failing exit is a crash, unless a check is about that code.
@@ -165,27 +176,28 @@ pub(super) fn ending(ran: &Captured, case: Option<&Case>) -> Ending {
     }
 }
 
-/// A command that reports nothing would pass every `never`.
-pub(super) fn check_evidence(
-    case: &Case,
-    has_events: bool,
+/// What is unknown of a turn that left no events file. A command that reports nothing would
+/// otherwise pass every `never`. `unknown_tool` is one that it called, whose kind we cannot tell.
+pub(super) fn note_gaps(
+    coverage: &mut Coverage,
+    has_wire: bool,
     has_used_mcp: bool,
-) -> Result<(), Fault> {
-    let is_seen_anyway = |need: Need| match need {
-        Need::Commands(program) | Need::CommandStatus(program) => case.has_stand_in(program),
-        Need::ToolNamed(name) => has_used_mcp && case.tools.iter().any(|tool| tool.name == name),
-        Need::ToolOfKind(_) | Need::ToolLike(_) | Need::SkillLoading => false,
-        Need::ExitCode | Need::Workspace => true,
-    };
-    match case
-        .checks
-        .iter()
-        .find(|check| !has_events && !check.needs().into_iter().all(is_seen_anyway))
-    {
-        Some(check) => Err(Fault::passing(format!(
-            "`{}` needs the agent's events, and it did not create the file named by SKILLODDS_TRACE; create it even when empty",
-            check.name
-        ))),
-        None => Ok(()),
+    is_skill_unwatched: bool,
+    unknown_tool: Option<&String>,
+) {
+    const NO_FILE: &str = "the agent did not create the file named by SKILLODDS_TRACE";
+    if !has_wire {
+        let why =
+            format!("{NO_FILE}, nor ask its model through the relay; create it even when empty");
+        coverage.lacks(Aspect::Calls, &why);
+        if !has_used_mcp {
+            coverage.lacks(Aspect::MockCalls, why);
+        }
+    }
+    if is_skill_unwatched {
+        coverage.lacks(Aspect::SkillLoading, format!("{NO_FILE}; create it even when empty"));
+    }
+    if let Some(tool) = unknown_tool {
+        coverage.lacks(Aspect::ToolKinds, format!("that of `{tool}` is not known, and {NO_FILE}"));
     }
 }

@@ -4,11 +4,12 @@ use serde_json::{Value, json};
 use skillodds_suites::Ending;
 use skillodds_suites::ToolKind::{Read, Search, Shell, Write};
 
-use super::{Adapter, Facts, Launch, Recorder, Turn, content, text};
-use crate::api::Provider;
+use super::{Adapter, Facts, Launch, Recorder, Turn};
+use crate::files::STANDARD_PLACES;
+use crate::protocol::{content, text};
 use crate::sandbox::MCP_SERVER;
 use crate::secrets::CURSOR_KEY;
-use crate::workspace::STANDARD_PLACES;
+use crate::transport::Provider;
 
 pub(crate) struct Cursor;
 
@@ -29,6 +30,8 @@ const FACTS: Facts = Facts {
     skill_tool: None,
     login_files: &[],
     login_variables: &[CURSOR_KEY],
+    is_own_program: |_| false,
+    has_subagents: false,
     shows_skill_loading: false,
     shows_command_status: false,
     shows_usage: false,

@@ -1,342 +1,317 @@
-//! Runs an agent program through a conversation. Its stream says how each turn ended; its exit
-//! code does not.
+//! An agent that is a program, for one message after another. The wire says how each turn ended,
+//! or else the agent's stream does; its exit code does not.
 
-use serde_json::{Value, json};
-use skillodds_suites::{Case, Ending, Event, Fault, Limits, Spend, Trace, Version};
-use tokio::time::{Instant, sleep};
+use serde_json::json;
+use skillodds_suites::{
+    Aspect, Call, Case, Coverage, Ending, Event, Fault, Trace, Version, final_answer,
+};
+use tokio_util::sync::CancellationToken;
 
-use super::command::{CONVERSATION_FILE, EVENTS_FILE};
-use super::{Harness, Launch, Recorder, Turn};
+use super::command::{self, CONVERSATION_FILE};
+use super::follow::Followed;
+use super::merge::{Watched, merge};
+use super::spend::Reported;
+use super::{Harness, Launch, Turn};
 use crate::briefing::forced_opening;
-use crate::conversation::Meter;
-use crate::guest::wire::{MOST_OUTPUT, Program};
-use crate::sandbox::{Captured, Piece, Session};
+use crate::conversation::{Actor, Message, Record, note_model};
+use crate::guest::messages::Program;
+use crate::protocol::text;
+use crate::sandbox::Role;
+use crate::skill_text::SkillText;
+use crate::wire::{Exchange, Log};
 use crate::workspace::Workspace;
 
-const LONGEST_STDERR: usize = 8 << 10;
-
-/// A case's trial, or the judge's one question.
-pub(crate) struct Task<'a> {
-    pub(crate) case: Option<&'a Case>,
-    pub(crate) version: &'a Version,
-    pub(crate) opening: String,
+/// A case's trial, or with no case one question.
+pub(crate) struct Drive<'a> {
+    harness: &'a Harness,
+    case: Option<&'a Case>,
+    version: &'a Version,
+    skill_text: &'a SkillText,
+    /// Of the message in the agent's session, from 1.
+    number: usize,
+    reported: Reported,
+    last_batch: u32,
 }
 
-impl Harness {
-    /// Writes into `trace` and `meter` as it goes, so it can be dropped at any await.
-    pub(crate) async fn run(
-        &self,
-        task: Task<'_>,
-        workspace: &mut Workspace,
-        trace: &mut Trace,
-        meter: &mut Meter,
-    ) -> Ending {
-        let replies = task.case.into_iter().flat_map(|case| case.replies.iter().cloned());
-        for (number, message) in (1..).zip([task.opening.clone()].into_iter().chain(replies)) {
-            if let Some(case) = task.case.filter(|_| number > 1)
-                && let Err(fault) = workspace.end_turn(case, trace).await
-            {
-                return Ending::Failed(fault);
+impl Actor for Drive<'_> {
+    const STOPS_AT_SILENCE: bool = false;
+
+    async fn answer(
+        &mut self,
+        message: &Message,
+        workspace: Option<&mut Workspace>,
+        record: &mut Record,
+        cancel: &CancellationToken,
+    ) -> Result<(), Ending> {
+        let no_sandbox = || Ending::Failed(Fault::fatal("a program needs a sandbox, and has none"));
+        let workspace = workspace.ok_or_else(no_sandbox)?;
+        let most_turns = self.case.map(|case| case.limits).unwrap_or_default().most_turns();
+        let replies_left = most_turns.saturating_sub(record.trace.turns);
+        if replies_left == 0 {
+            return Err(Ending::OutOfTurns);
+        }
+        let gateway = workspace.session.gateway.clone();
+        if message.starts_session {
+            if self.number > 0 {
+                workspace.session.sweep().await.map_err(Ending::Failed)?;
             }
-            let is_new = number > 1 && task.case.is_some_and(|case| case.new_sessions);
-            if is_new {
-                meter.carried = meter.spend;
-                if let Err(fault) = workspace.session.sweep().await {
-                    return Ending::Failed(fault);
+            (self.number, self.reported) = (0, Reported::default());
+        }
+        self.number += 1;
+        let has_subagents = self.harness.adapter.facts().has_subagents;
+        gateway
+            .wire
+            .log()
+            .start_turn(message.starts_session, (!has_subagents).then_some(replies_left));
+        let program = self.program(&message.text, workspace, &record.trace, replies_left);
+        let program = program.await.map_err(Ending::Failed)?;
+        let (session, meter) = (&mut workspace.session, &mut record.meter);
+        let mut followed = self.harness.follow(session, program, meter, replies_left, cancel).await;
+
+        let wire = gateway.wire.end_turn();
+        let (stop, mock_calls, has_listed_tools) = {
+            let mut seen = gateway.seen();
+            (seen.stop.take(), std::mem::take(&mut seen.mock_calls), seen.has_listed_tools)
+        };
+        self.harness.charge_reported(&followed, &wire, &mut self.reported, &record.meter.account);
+        let (start, skill) = (record.trace.events.len(), self.watched_skill(&wire));
+        let first_batch = self.last_batch;
+        let adapter = self.harness.adapter;
+        for (event, at) in merge(adapter, &mut followed.recorder, &wire, mock_calls, skill.as_ref())
+        {
+            match event {
+                Event::Call(call) => {
+                    self.last_batch = self.last_batch.max(first_batch + call.batch);
+                    record.add_call(Call { batch: first_batch + call.batch, ..call }, at);
                 }
-            }
-            match self
-                .turn(&task, if is_new { 1 } else { number }, message, workspace, trace, meter)
-                .await
-            {
-                Ok(Ending::Finished) => {}
-                Ok(ending) => return ending,
-                Err(fault) => return Ending::Failed(fault),
+                other => record.trace.events.push(other),
             }
         }
-        Ending::Finished
+        let Record { trace, witnessed, timing, .. } = record;
+        trace.events.extend(followed.ran.exit.map(|code| Event::Exited { code }));
+        timing.first_requests.push(wire.exchanges.first().map(|first| first.at));
+        let answer = final_answer(&trace.events[start..]).to_owned();
+        self.note_replies(&followed, &wire, &answer, trace);
+        let turn = &trace.events[start - 1..];
+        self.note_gaps(&followed, &wire, turn, has_listed_tools, &mut witnessed.coverage);
+        match self.ending(followed, &wire, stop, &answer) {
+            Ending::Finished if trace.turns > most_turns => Err(Ending::OutOfTurns),
+            Ending::Finished if self.lacks_mock_tools(has_listed_tools) => {
+                Err(self.fault("never connected to the mock tools"))
+            }
+            Ending::Finished => Ok(()),
+            ending => Err(ending),
+        }
+    }
+}
+
+impl<'a> Drive<'a> {
+    pub(crate) fn new(
+        harness: &'a Harness,
+        case: Option<&'a Case>,
+        version: &'a Version,
+        skill_text: &'a SkillText,
+    ) -> Self {
+        let reported = Reported::default();
+        Self { harness, case, version, skill_text, number: 0, reported, last_batch: 0 }
     }
 
-    async fn turn(
-        &self,
-        task: &Task<'_>,
-        number: usize,
-        message: String,
-        workspace: &mut Workspace,
-        trace: &mut Trace,
-        meter: &mut Meter,
-    ) -> Result<Ending, Fault> {
-        let limits = task.case.map(|case| case.limits).unwrap_or_default();
-        if trace.turns >= limits.most_turns() {
-            return Ok(Ending::OutOfTurns);
-        }
-        let program = self.program(task, number, &message, workspace, trace, &limits).await?;
-        trace.events.push(Event::User { text: message });
-        let session = &mut workspace.session;
-        let gateway = session.gateway.clone();
-        let facts = self.adapter.facts();
-        let folder = facts.places.folder_of(task.version);
-        let file = format!("skills/{}/SKILL.md", folder.rsplit('/').next().unwrap_or_default());
-        let mut recorder = Recorder::new(
-            facts,
-            &gateway,
-            trace,
-            task.version.skill.as_ref().map(|skill| (skill.name.as_str(), file)),
-        );
+    fn is_command(&self) -> bool {
+        self.harness.command().is_some()
+    }
 
-        // Counted first, in case this future is dropped: agents report their spend only at the end.
-        meter.spend.unanswered += 1;
-        let mut ran = Captured::default();
-        let cut_short =
-            self.follow(session, program, &mut recorder, &mut ran, meter, &limits).await?;
-        if cut_short.is_some() {
-            session.sweep().await?;
-        }
-        if self.command().is_some() {
-            self.read_events_file(session, &mut recorder).await?;
-            recorder.infer_reply();
-            recorder.said(&ran.stdout);
-        }
-        ran.exit.into_iter().for_each(|code| recorder.push(Event::Exited { code }));
-        let (fault, has_asked_model, has_listed_tools) = {
-            let seen = gateway.seen();
-            (seen.fault.clone(), seen.model_requests > 0, seen.has_listed_tools)
-        };
-        self.add_spend(&recorder, meter, cut_short.is_none() && fault.is_none());
+    fn fault(&self, what: &str) -> Ending {
+        Ending::Failed(Fault::passing(format!("{} {what}", self.harness.spec.kind.name())))
+    }
 
-        let name = self.spec.kind.name();
-        let ending = match (fault, cut_short, recorder.ending.take()) {
-            (Some(fault), ..) => return Err(fault),
-            (_, Some(Ending::OutOfTime), _)
-                if self.command().is_none() && !has_asked_model && recorder.turns() == 0 =>
-            {
-                return Err(Fault::passing(format!(
-                    "{name} ran out of time before it reached its model"
-                )));
-            }
-            (_, Some(ending), _) | (_, _, Some(ending)) => ending,
-            _ if self.command().is_none() => {
-                return Err(Fault::passing(format!(
-                    "{name}'s stream has no ending: it {}",
-                    ran.describe()
-                )));
-            }
-            _ => super::command::ending(&ran, task.case),
-        };
-        match task.case.filter(|_| ending == Ending::Finished) {
-            Some(case) if self.command().is_some() => {
-                super::command::check_evidence(case, recorder.has_events, has_listed_tools)?
-            }
-            Some(case) if !case.tools.is_empty() && !has_listed_tools => {
-                return Err(Fault::passing(format!("{name} never connected to the mock tools")));
-            }
-            _ => {}
-        }
-        Ok(if ending == Ending::Finished && recorder.turns() > limits.most_turns() {
-            Ending::OutOfTurns
-        } else {
-            ending
+    fn lacks_mock_tools(&self, has_listed_tools: bool) -> bool {
+        !has_listed_tools && !self.is_command() && self.case.is_some_and(|c| !c.tools.is_empty())
+    }
+
+    fn skill_folder(&self) -> String {
+        self.harness.adapter.facts().places.folder_of(self.version)
+    }
+
+    fn watched_skill(&self, wire: &Log) -> Option<Watched<'a>> {
+        let folder = self.skill_folder();
+        self.version.skill.as_ref().map(|skill| Watched {
+            name: &skill.name,
+            text: self.skill_text,
+            file: format!("skills/{}/SKILL.md", folder.rsplit('/').next().unwrap_or_default()),
+            is_on_wire: !wire.exchanges.is_empty() && self.skill_text.is_recognisable(),
         })
+    }
+
+    /// How many there were, which models gave them, and how long the last was.
+    fn note_replies(&self, followed: &Followed, wire: &Log, answer: &str, trace: &mut Trace) {
+        let recorder = &followed.recorder;
+        let on_wire = Some(wire.replies())
+            .filter(|&replies| replies > 0 && !self.harness.adapter.facts().has_subagents);
+        trace.turns += on_wire.unwrap_or(recorder.replies);
+        let last = wire.exchanges.iter().rfind(|exchange| gave(exchange, answer));
+        trace.answer_tokens =
+            last.and_then(|last| last.reply.visible_tokens).or(recorder.answer_tokens);
+        // A subagent or a side question may well ask for another model.
+        let first = wire.exchanges.iter().find(|exchange| exchange.offers_tools).or(last);
+        let is_main = |exchange: &&Exchange| {
+            exchange.is_answered
+                && first.is_some_and(|first| first.asked_model == exchange.asked_model)
+        };
+        let main = wire.exchanges.iter().filter(is_main).chain(last);
+        let mut models = main.filter_map(|exchange| exchange.reply.model.as_ref()).peekable();
+        let asked = first.map(|first| &first.asked_model).filter(|model| !model.is_empty());
+        let otherwise = recorder.model.as_ref().or(asked).filter(|_| models.peek().is_none());
+        models.chain(otherwise).for_each(|model| note_model(&mut trace.model, model));
+    }
+
+    /// `turn` is the turn's events, from the user's message on.
+    fn note_gaps(
+        &self,
+        Followed { recorder, cut_short, .. }: &Followed,
+        wire: &Log,
+        turn: &[Event],
+        has_listed_tools: bool,
+        coverage: &mut Coverage,
+    ) {
+        let has_wire = !wire.exchanges.is_empty();
+        for why in wire.unreadable.iter().chain(&recorder.unreadable) {
+            coverage.lacks(Aspect::Conversation, why);
+        }
+        if let Some(why) = recorder.hidden_calls.filter(|_| !has_wire) {
+            coverage
+                .lacks(Aspect::Conversation, format!("{why}, and `--login` goes around the relay"));
+        }
+        if *cut_short == Some(Ending::Finished) {
+            coverage
+                .lacks(Aspect::ExitCode, "the agent stayed for a background job, and was stopped");
+        }
+        let skill = self.watched_skill(wire).filter(|skill| !skill.is_on_wire);
+        if let Some((Event::User { text }, skill)) = turn.first().zip(skill.as_ref())
+            && !self.is_command()
+            && (text.starts_with(&format!("/{}", skill.name))
+                || text.contains(&format!("${}", skill.name)))
+        {
+            coverage.lacks(
+                Aspect::SkillLoading,
+                "a prompt that names the skill loads it with no event",
+            );
+        }
+        if self.is_command() && !recorder.has_events_file {
+            let is_mock = |call: &Call| {
+                self.case.is_some_and(|c| c.tools.iter().any(|t| t.name == call.tool))
+            };
+            let unknown = turn.iter().find_map(|event| match event {
+                Event::Call(call) if call.kind.is_none() && !is_mock(call) => Some(&call.tool),
+                _ => None,
+            });
+            command::note_gaps(coverage, has_wire, has_listed_tools, skill.is_some(), unknown);
+        }
+    }
+
+    /// `stop` is why the gateway had the agent stopped.
+    fn ending(&self, followed: Followed, wire: &Log, stop: Option<Ending>, answer: &str) -> Ending {
+        let Followed { recorder, ran, cut_short } = followed;
+        let has_started = !wire.exchanges.is_empty() || recorder.replies > 0 || self.is_command();
+        let own = match (wire.last_word().and_then(Exchange::ending).or(stop), cut_short) {
+            (Some(ending), _) => return ending,
+            (_, Some(Ending::OutOfTime)) if !has_started => {
+                return self.fault("ran out of time before it reached its model");
+            }
+            (_, Some(ending)) => return ending,
+            _ if self.is_command() => {
+                recorder.ending.unwrap_or_else(|| command::ending(&ran, self.case))
+            }
+            _ => recorder.ending.unwrap_or_else(|| {
+                self.fault(&format!("gave no ending in its stream: it {}", ran.describe()))
+            }),
+        };
+        // The last reply decides where the agent gave up after it, or passed it on as its answer.
+        let has_failed = matches!(own, Ending::Failed(_));
+        let is_last_word = |last: &&Exchange| last.offers_tools || has_failed || gave(last, answer);
+        let is_conversation = |exchange: &&Exchange| exchange.offers_tools || wire.replies() == 0;
+        let last = wire.exchanges.iter().filter(is_conversation).next_back().filter(is_last_word);
+        match last.and_then(Exchange::ending) {
+            Some(Ending::Failed(_)) if own != Ending::Finished => own,
+            ending => ending.unwrap_or(own),
+        }
     }
 
     async fn program(
         &self,
-        task: &Task<'_>,
-        number: usize,
         message: &str,
         workspace: &mut Workspace,
         trace: &Trace,
-        limits: &Limits,
+        replies_left: u32,
     ) -> Result<Program, Fault> {
-        let session = &workspace.session;
-        let folder = self.adapter.facts().places.folder_of(task.version);
-        let forced = task
+        let (harness, number) = (self.harness, self.number);
+        let (session, folder) = (&workspace.session, self.skill_folder());
+        let forced = self
             .case
-            .filter(|_| number == 1 && self.command().is_none())
-            .and_then(|case| forced_opening(case, task.version, &folder, message));
+            .filter(|_| number == 1 && harness.command().is_none())
+            .and_then(|case| forced_opening(case, self.version, &folder, message));
         let message = forced.as_deref().unwrap_or(message);
-        let direct = self.spec.base_url.iter().filter(|_| self.has_login());
+        let direct = harness.spec.base_url.iter().filter(|_| harness.has_login());
         let direct = direct.flat_map(|url| {
-            self.adapter
-                .providers(self.spec.model.as_deref())
+            harness
+                .adapter
+                .providers(harness.spec.model.as_deref())
                 .into_iter()
                 .map(|provider| (provider, url.clone()))
         });
         let turn = Turn {
             number,
             message,
-            model: self.spec.model.as_deref(),
-            routes: self
+            model: harness.spec.model.as_deref(),
+            routes: harness
                 .relays
                 .iter()
                 .map(|relay| (relay.provider, relay.base_url(&session.url)))
                 .chain(direct)
                 .collect(),
-            has_login: self.has_login(),
-            mcp_url: task
+            has_login: harness.has_login(),
+            mcp_url: self
                 .case
                 .filter(|case| !case.tools.is_empty())
                 .map(|_| format!("{}/mcp", session.url)),
             trial: &session.inside,
-            turns_left: limits.most_turns() - trace.turns,
+            turns_left: replies_left,
         };
-        let Launch { words, variables, mut files } = self.adapter.launch(&turn);
-        let mut program = self.command().map_or_else(
-            || Program { words, ..session.program(&[]) },
-            |command| session.shell(command),
+        let Launch { words, variables, mut files } = harness.adapter.launch(&turn);
+        let mut program = harness.command().map_or_else(
+            || Program { words, ..session.program(Role::Agent, &[]) },
+            |command| session.shell(Role::Agent, command),
         );
         // The user's own variables win.
         program.variables.splice(0..0, variables);
         program.stdin = message.to_owned();
-        if let Some(login) = &self.login {
+        if let Some(login) = &harness.login {
             program.variables.extend(login.variables.iter().cloned());
             files.extend(login.files.iter().cloned());
         }
         if number > 1 {
             files.clear();
         }
-        if self.command().is_some() {
-            let skill = task.version.skill.as_ref().map(|_| format!("{}/{folder}", program.folder));
+        if harness.command().is_some() {
+            let skill = self.version.skill.as_ref().map(|_| format!("{}/{folder}", program.folder));
             program
                 .variables
                 .extend(skill.map(|folder| ("SKILLODDS_SKILL_DIR".to_owned(), folder)));
-            program.variables.extend(task.case.map(|case| {
-                ("SKILLODDS_LOADING".to_owned(), super::text(&json!(case.loading)).to_owned())
+            program.variables.extend(self.case.map(|case| {
+                ("SKILLODDS_LOADING".to_owned(), text(&json!(case.loading)).to_owned())
             }));
             files.push((
                 CONVERSATION_FILE.to_owned(),
-                if number > 1 { super::command::conversation(trace) } else { json!([]) }
-                    .to_string(),
+                if number > 1 { command::conversation(trace) } else { json!([]) }.to_string(),
             ));
             workspace.session.sweep().await?;
         }
         workspace.add_to_home(files).await?;
         Ok(program)
     }
+}
 
-    /// Reads the stream until the program exits, or gives the reason to stop it.
-    async fn follow(
-        &self,
-        session: &mut Session,
-        program: Program,
-        recorder: &mut Recorder<'_>,
-        ran: &mut Captured,
-        meter: &mut Meter,
-        limits: &Limits,
-    ) -> Result<Option<Ending>, Fault> {
-        let gateway = session.gateway.clone();
-        let (started, waited_before, time_left) =
-            (Instant::now(), gateway.seen().waited, meter.time_left());
-        let waited = || gateway.seen().waited.saturating_sub(waited_before);
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        session.run(program).await?;
-        let mut turns_before_failure = None;
-        let cut_short = loop {
-            let patience = time_left.saturating_add(waited()).saturating_sub(started.elapsed());
-            if patience.is_zero() {
-                break Some(Ending::OutOfTime);
-            }
-            let piece = tokio::select! {
-                piece = session.next() => piece?,
-                () = gateway.failure() => break Some(Ending::Cancelled),
-                () = sleep(patience) => continue,
-            };
-            match piece {
-                Piece::Stdout(bytes) => {
-                    let line_end = bytes
-                        .iter()
-                        .rposition(|&byte| byte == b'\n')
-                        .map(|at| stdout.len() + at + 1);
-                    stdout.extend(bytes);
-                    if let Some(end) = line_end.filter(|_| self.command().is_none()) {
-                        self.read_lines(stdout.drain(..end).as_slice(), recorder);
-                    }
-                }
-                Piece::Stderr(bytes) => {
-                    stderr.extend(bytes);
-                    stderr.drain(..stderr.len().saturating_sub(LONGEST_STDERR));
-                }
-                Piece::TooMuchOutput => break Some(Ending::OutOfOutput),
-                Piece::Exited(code) => {
-                    ran.exit = Some(code);
-                    break None;
-                }
-            }
-            if matches!(recorder.ending, Some(Ending::Failed(_)))
-                && *turns_before_failure.get_or_insert(recorder.turns()) < recorder.turns()
-            {
-                break recorder.ending.clone();
-            }
-            if recorder.turns() > limits.most_turns() && recorder.ending.is_none() {
-                break Some(Ending::OutOfTurns);
-            }
-        };
-        meter.time += started.elapsed().saturating_sub(waited()).min(time_left);
-        if self.command().is_none() {
-            self.read_lines(&std::mem::take(&mut stdout), recorder);
-        }
-        stdout.truncate(if cut_short.is_some() { LONGEST_STDERR } else { usize::MAX });
-        [ran.stdout, ran.stderr] =
-            [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Ok(cut_short)
-    }
-
-    /// Agents print the odd warning among their events, so other lines are passed over.
-    pub(super) fn read_lines(&self, lines: &[u8], recorder: &mut Recorder) {
-        for event in lines
-            .split(|&byte| byte == b'\n')
-            .filter_map(|line| serde_json::from_slice::<Value>(line).ok())
-        {
-            self.adapter.read(&event, recorder);
-        }
-    }
-
-    async fn read_events_file(
-        &self,
-        session: &mut Session,
-        recorder: &mut Recorder<'_>,
-    ) -> Result<(), Fault> {
-        let events = session.take_from_home(EVENTS_FILE).await?;
-        if events.exit.is_none() {
-            return Err(Fault::passing(format!(
-                "SKILLODDS_TRACE is over the limit of {} MiB",
-                MOST_OUTPUT >> 20
-            )));
-        }
-        (recorder.is_live, recorder.has_events) = (false, events.exit == Some(0));
-        for (number, line) in
-            (1..).zip(events.stdout.lines()).filter(|(_, line)| !line.trim().is_empty())
-        {
-            // A lost event could be the very violation, so this file is read strictly.
-            match serde_json::from_str(line) {
-                Ok(event) => self.adapter.read(&event, recorder),
-                Err(error) => recorder
-                    .fail(None, &format!("line {number} of SKILLODDS_TRACE is not JSON: {error}")),
-            }
-        }
-        Ok(())
-    }
-
-    fn add_spend(&self, recorder: &Recorder, meter: &mut Meter, ran_to_its_end: bool) {
-        let broke = matches!(recorder.ending, Some(Ending::Failed(_)))
-            || (recorder.ending.is_none() && self.command().is_none());
-        let is_whole = ran_to_its_end && !(broke && recorder.usage.is_none());
-        meter.spend.unanswered -= u64::from(is_whole);
-        if recorder.usage.is_none() && !is_whole {
-            return;
-        }
-        // Higher tiers apply to single long requests, which a sum does not show.
-        let priced = |price: &Option<skillodds_suites::Price>| {
-            price.as_ref().zip(recorder.usage).map(|(price, usage)| price.rates.cost(usage))
-        };
-        let is_free = recorder.usage.is_some_and(|usage| usage.total() == 0);
-        let cost_usd = priced(&self.own_price)
-            .or(recorder.cost_usd)
-            .or(priced(&self.listed_price))
-            .or(is_free.then_some(0.0));
-        if recorder.is_cumulative {
-            meter.spend = Spend { unanswered: meter.spend.unanswered, ..meter.carried };
-        }
-        meter.spend += Spend { usage: recorder.usage, cost_usd, unanswered: 0 };
-    }
+/// Whether this reply's text is in the agent's answer.
+fn gave(exchange: &Exchange, answer: &str) -> bool {
+    let text = exchange.reply.text.trim();
+    !text.is_empty() && answer.contains(text)
 }

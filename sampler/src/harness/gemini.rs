@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 use skillodds_suites::ToolKind::{Fetch, Read, Search, Shell, Write};
 use skillodds_suites::{Ending, Usage};
 
-use super::{Adapter, Facts, Launch, Recorder, Turn, count, text};
-use crate::api::{GEMINI, Provider};
+use super::{Adapter, Facts, Launch, Recorder, Turn};
+use crate::files::{Places, STANDARD_PLACES};
+use crate::protocol::{text, tokens};
 use crate::sandbox::MCP_SERVER;
-use crate::workspace::{Places, STANDARD_PLACES};
+use crate::transport::{GEMINI, Provider};
 
 pub(crate) struct Gemini;
 
@@ -32,6 +33,8 @@ const FACTS: Facts = Facts {
     skill_tool: Some(("activate_skill", "name")),
     login_files: &[".gemini/oauth_creds.json"],
     login_variables: &[],
+    is_own_program: |_| false,
+    has_subagents: false,
     shows_skill_loading: true,
     shows_command_status: false,
     shows_usage: true,
@@ -57,7 +60,7 @@ impl Adapter for Gemini {
             "telemetry": {"enabled": false},
             "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
             "model": {"maxSessionTurns": turn.turns_left},
-            // A subagent's calls are not in the stream, so they would escape every check.
+            // A subagent's calls are not in the stream, which under `--login` is all that there is.
             "tools": {"exclude": ["invoke_agent"]},
         });
         if let Some(url) = &turn.mcp_url {
@@ -99,13 +102,13 @@ impl Adapter for Gemini {
 fn read_result(event: &Value, recorder: &mut Recorder) {
     let stats = &event["stats"];
     let [total, input, cache_read, output] =
-        ["total_tokens", "input", "cached", "output_tokens"].map(|field| count(&stats[field]));
+        ["total_tokens", "input", "cached", "output_tokens"].map(|field| tokens(&stats[field]));
     let reasoning = [input, cache_read, output].into_iter().fold(total, u64::saturating_sub);
     recorder.spend(Usage { input, cache_read, output, reasoning, ..Usage::default() }, None);
     // The model named at the start is the one asked for, which need not be the one that answered.
     let models = stats["models"].as_object().into_iter().flatten();
     models
-        .max_by_key(|(_, used)| count(&used["total_tokens"]))
+        .max_by_key(|(_, used)| tokens(&used["total_tokens"]))
         .into_iter()
         .for_each(|(model, _)| recorder.model(model));
     match (text(&event["status"]), text(&event["error"]["type"])) {

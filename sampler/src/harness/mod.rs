@@ -2,34 +2,43 @@
 //! everything else is shared.
 
 mod claude_code;
+mod code_mode;
 mod codex;
 mod command;
 mod cursor;
 mod drive;
+mod follow;
 mod gemini;
 mod login;
+mod merge;
 mod opencode;
 mod recorder;
+mod spend;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
 use serde_json::Value;
-use skillodds_suites::{Price, Problem, ToolKind};
+use skillodds_suites::{Arguments, Call, Problem, ToolKind};
 
 pub(crate) use claude_code::ClaudeCode;
 pub(crate) use codex::Codex;
 pub(crate) use command::UserCommand;
 pub(crate) use cursor::Cursor;
-pub(crate) use drive::Task;
+pub(crate) use drive::Drive;
 pub(crate) use gemini::Gemini;
 pub(crate) use opencode::OpenCode;
 use recorder::Recorder;
 
-use crate::api::{Provider, Relay};
-use crate::workspace::Places;
-use crate::{AgentKind, AgentSpec};
+use crate::files::Places;
+use crate::meter::Account;
+use crate::prices::PriceList;
+use crate::protocol::command_in;
+use crate::skill_text::SkillText;
+use crate::spec::{AgentKind, AgentSpec, RequestOptions};
+use crate::transport::Provider;
+use crate::wire::{Relay, Wire};
 
 /// What agents are given in place of a key. The relay swaps it for the real one.
 const PLACEHOLDER_KEY: &str = "skillodds-adds-the-real-key";
@@ -41,6 +50,14 @@ pub(crate) trait Adapter: Sync {
     fn launch(&self, turn: &Turn) -> Launch;
     /// Takes one line of its stream.
     fn read(&self, event: &Value, recorder: &mut Recorder);
+
+    /// Takes the end of what it has printed on standard error.
+    fn read_complaints(&self, _: &str, _: &mut Recorder) {}
+
+    /// What one call on the wire stands for.
+    fn calls_of(&self, tool: &str, arguments: &Arguments) -> Vec<Call> {
+        vec![self.facts().call(tool, None, arguments.clone())]
+    }
 }
 
 pub(crate) struct Facts {
@@ -56,10 +73,26 @@ pub(crate) struct Facts {
     /// Its stored login: files from the home folder, and variables.
     login_files: &'static [&'static str],
     login_variables: &'static [&'static str],
+    /// Whether these words are of a program that its runtime starts for itself, where that could
+    /// be taken for the agent's doing: a shell, or a program inside a call's shell.
+    pub(crate) is_own_program: fn(&[String]) -> bool,
+    has_subagents: bool,
     pub(crate) shows_skill_loading: bool,
     pub(crate) shows_command_status: bool,
     pub(crate) shows_usage: bool,
     pub(crate) shows_cost: bool,
+}
+
+impl Facts {
+    /// A call that has no result yet. With no `kind`, the tool's name decides it.
+    fn call(&self, name: &str, kind: Option<ToolKind>, arguments: Arguments) -> Call {
+        let known = self.tools.iter().find(|(own, _)| *own == name).and_then(|&(_, kind)| kind);
+        let kind = kind.or(known);
+        let command = (kind == Some(ToolKind::Shell)).then(|| command_in(&arguments));
+        let mock = name.strip_prefix(self.mcp_prefix).filter(|_| kind.is_none());
+        let (tool, result) = (mock.unwrap_or(name).to_owned(), String::new());
+        Call { tool, kind, arguments, command, batch: 0, result, succeeded: None }
+    }
 }
 
 /// One message of the user, and what is needed to start the agent on it.
@@ -122,9 +155,7 @@ impl Launch {
 pub(crate) struct Harness {
     pub(crate) adapter: &'static dyn Adapter,
     spec: AgentSpec,
-    /// Set only if it should outrank the cost that the agent reports.
-    own_price: Option<Price>,
-    listed_price: Option<Price>,
+    prices: PriceList,
     pub(crate) relays: Vec<Arc<Relay>>,
     login: Option<login::Login>,
 }
@@ -133,11 +164,10 @@ impl Harness {
     pub(crate) fn new(
         adapter: &'static dyn Adapter,
         spec: &AgentSpec,
-        own_price: Option<Price>,
-        listed_price: Option<Price>,
+        prices: PriceList,
     ) -> Result<Self, Problem> {
         let name = spec.kind.name();
-        if spec.options != crate::RequestOptions::default() {
+        if spec.options != RequestOptions::default() {
             let help = "drop `--temperature`, `--max-output-tokens` and `--extra-body`, which are for the API agents";
             return Err(Problem::error(format!("the {name} agent makes its own requests"), help));
         }
@@ -179,11 +209,22 @@ impl Harness {
         Ok(Self {
             adapter,
             spec: spec.clone(),
-            own_price,
-            listed_price,
+            prices,
             relays: relays.into_iter().map(Arc::new).collect(),
             login,
         })
+    }
+
+    /// A wire for one trial. `skill` is the one whose loading is to be noticed.
+    pub(crate) fn wire(&self, account: &Arc<Account>, skill: Option<Arc<SkillText>>) -> Wire {
+        Wire {
+            relays: self.relays.clone(),
+            account: account.clone(),
+            prices: self.prices.clone(),
+            has_own_cost: self.adapter.facts().shows_cost,
+            skill,
+            ..Wire::default()
+        }
     }
 
     pub(crate) fn has_login(&self) -> bool {
@@ -192,23 +233,5 @@ impl Harness {
 
     pub(crate) fn command(&self) -> Option<&str> {
         self.spec.command.as_deref().filter(|_| self.spec.kind == AgentKind::Command)
-    }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or(0)
-}
-
-/// The text of a result, which may be a list of blocks.
-fn content(value: &Value) -> String {
-    match value {
-        Value::Array(blocks) => {
-            blocks.iter().map(|block| text(&block["text"])).collect::<Vec<_>>().join("\n")
-        }
-        other => text(other).to_owned(),
     }
 }

@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 use skillodds_suites::ToolKind::{Fetch, Read, Search, Shell, Write};
 use skillodds_suites::{Ending, Event, Usage};
 
-use super::{Adapter, Facts, Launch, PLACEHOLDER_KEY, Recorder, Turn, count, text};
-use crate::api::{ANTHROPIC, OPENAI, Provider};
+use super::{Adapter, Facts, Launch, PLACEHOLDER_KEY, Recorder, Turn};
+use crate::files::STANDARD_PLACES;
+use crate::protocol::{text, tokens};
 use crate::sandbox::MCP_SERVER;
-use crate::workspace::STANDARD_PLACES;
+use crate::transport::{ANTHROPIC, OPENAI, Provider};
 
 pub(crate) struct OpenCode;
 
@@ -31,6 +32,8 @@ const FACTS: Facts = Facts {
     skill_tool: Some(("skill", "name")),
     login_files: &[".local/share/opencode/auth.json"],
     login_variables: &[],
+    is_own_program: |_| false,
+    has_subagents: false,
     shows_skill_loading: true,
     shows_command_status: true,
     shows_usage: true,
@@ -53,7 +56,7 @@ impl Adapter for OpenCode {
     fn launch(&self, turn: &Turn) -> Launch {
         let mut launch = Launch::of("opencode run --format json --pure --auto --title trial");
         launch.flags(if turn.number > 1 { "--continue" } else { "" });
-        // A subagent's calls are not in the stream, so they would escape every check.
+        // A subagent's calls are not in the stream, which under `--login` is all that there is.
         let mut config = json!({"autoupdate": false, "share": "disabled", "snapshot": false, "permission": {"task": "deny"}});
         match turn.routes.first().zip(turn.model) {
             Some(((provider, url), model)) => {
@@ -94,10 +97,7 @@ impl Adapter for OpenCode {
     fn read(&self, event: &Value, recorder: &mut Recorder) {
         let part = &event["part"];
         match text(&event["type"]) {
-            "step_start" => {
-                recorder.ending.take_if(|ending| ending.is_agents_own());
-                recorder.reply(text(&part["id"]));
-            }
+            "step_start" => recorder.reply(text(&part["id"])),
             "text" => recorder.said(text(&part["text"])),
             "reasoning" => recorder.thought(text(&part["text"])),
             "tool_use" => {
@@ -126,26 +126,26 @@ impl Adapter for OpenCode {
 
 /// The stream has no closing event: the last step's reason is its ending.
 fn finish_step(part: &Value, recorder: &mut Recorder) {
-    let tokens = &part["tokens"];
+    let used = &part["tokens"];
     let [input, output, reasoning, cache_read, cache_write] = [
-        &tokens["input"],
-        &tokens["output"],
-        &tokens["reasoning"],
-        &tokens["cache"]["read"],
-        &tokens["cache"]["write"],
+        &used["input"],
+        &used["output"],
+        &used["reasoning"],
+        &used["cache"]["read"],
+        &used["cache"]["write"],
     ]
-    .map(count);
+    .map(tokens);
     recorder.spend(
         Usage { input, cache_read, cache_write, cache_write_1h: 0, output, reasoning },
         part["cost"].as_f64(),
     );
-    recorder.answer_tokens(output);
+    recorder.answer_tokens = Some(output);
     match text(&part["reason"]) {
         _ if matches!(recorder.ending, Some(Ending::Failed(_))) => {}
         "stop" => recorder.ending = Some(Ending::Finished),
         "length" => recorder.ending = Some(Ending::OutOfOutput),
         reason @ "content-filter" => {
-            recorder.push(Event::Stopped { reason: reason.to_owned() });
+            recorder.events.push(Event::Stopped { reason: reason.to_owned() });
             recorder.ending = Some(Ending::Finished);
         }
         // It would ask again until it ran out of turns, which would be blamed on the skill.

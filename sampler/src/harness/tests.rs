@@ -1,16 +1,16 @@
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
-use skillodds_suites::{Ending, Event, Trace, Usage};
+use skillodds_suites::{Ending, Event, Usage};
 
+use super::merge::{Watched, merge};
 use super::*;
-use crate::sandbox::Gateway;
+use crate::mangle::mangle;
+use crate::wire::Log;
 
 /// One line for the ending, and one for each event.
 fn read(adapter: &dyn Adapter, events: impl Iterator<Item = Value>) -> Vec<String> {
-    let (gateway, mut trace) = (Gateway::default(), Trace::default());
-    let skill = Some(("demo", "/SKILL.md".to_owned()));
-    let mut recorder = Recorder::new(adapter.facts(), &gateway, &mut trace, skill);
+    let mut recorder = Recorder::new(adapter.facts());
     events.for_each(|event| adapter.read(&event, &mut recorder));
     let ending = match recorder.ending.take() {
         Some(Ending::Failed(fault)) => format!("error, fatal: {}", fault.fatal),
@@ -18,11 +18,13 @@ fn read(adapter: &dyn Adapter, events: impl Iterator<Item = Value>) -> Vec<Strin
     };
     let mut lines = vec![format!(
         "{ending}; {} turns; {:?} tokens",
-        recorder.turns(),
+        recorder.replies,
         recorder.usage.map(Usage::total)
     )];
-    drop(recorder);
-    lines.extend(trace.events.iter().map(|event| match event {
+    let (text, file) = (&SkillText::default(), "/SKILL.md".to_owned());
+    let skill = Watched { name: "demo", text, file, is_on_wire: false };
+    let events = merge(adapter, &mut recorder, &Log::default(), Vec::new(), Some(&skill));
+    lines.extend(events.iter().map(|(event, _)| match event {
         Event::Call(call) => format!(
             "  {} {:?} succeeded: {:?} {}",
             call.tool,
@@ -74,24 +76,6 @@ fn cursor_as_its_documentation_describes_it() {
         "  Said { text: \"Done.\" }",
     ];
     assert_eq!(read(&Cursor, events.into_iter()), expected);
-}
-
-/// Puts something of another shape in one place, picked at random.
-fn mangle(value: &mut Value, random: &mut ChaCha8Rng) {
-    let children: Vec<&mut Value> = match value {
-        Value::Array(items) => items.iter_mut().collect(),
-        Value::Object(entries) => entries.values_mut().collect(),
-        _ => Vec::new(),
-    };
-    let chosen = random.random_range(0..=children.len());
-    match children.into_iter().nth(chosen) {
-        Some(child) => mangle(child, random),
-        None => {
-            *value = [json!(null), json!(u64::MAX), json!(-1.5), json!("é"), json!([]), json!({})]
-                [random.random_range(0..6)]
-            .clone()
-        }
-    }
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
 
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
@@ -13,13 +13,14 @@ use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use reqwest::Body;
 use serde_json::{Value, json};
-use skillodds_suites::{Call, Fault, MockTool, Ran, StandIn};
+use skillodds_suites::{Call, Ending, Fault, MockTool, StandIn};
 use tokio::io::DuplexStream;
 use tokio::sync::Notify;
 
-use super::mcp;
-use crate::api::Relay;
+use super::{ProcessLog, mcp};
 use crate::guest::{LONGEST_INPUT, StandInCall};
+use crate::meter::lock;
+use crate::wire::Wire;
 
 /// The name under which agents know the mock tools' server.
 pub(crate) const MCP_SERVER: &str = "mocks";
@@ -32,51 +33,47 @@ pub(crate) struct Gateway {
     pub(super) token: String,
     pub(super) tools: Vec<Arc<MockTool>>,
     stand_ins: Vec<Arc<StandIn>>,
-    relays: Vec<Arc<Relay>>,
+    pub(crate) wire: Arc<Wire>,
     seen: Mutex<Seen>,
-    failed: Notify,
+    stopped: Notify,
 }
 
 /// What the gateway saw for itself, whatever the agent reports.
 #[derive(Default)]
 pub(crate) struct Seen {
-    pub(crate) ran: Vec<Ran>,
-    pub(crate) mock_calls: Vec<Call>,
+    pub(crate) processes: ProcessLog,
+    pub(crate) mock_calls: Vec<(Call, Instant)>,
     pub(crate) has_listed_tools: bool,
-    pub(crate) model_requests: u64,
-    /// Time lost to retries, which is not the agent's.
-    pub(crate) waited: Duration,
-    pub(crate) fault: Option<Fault>,
-    /// Once the agent is done, nothing else may use the key.
-    pub(crate) is_model_closed: bool,
+    /// Why the agent must be stopped.
+    pub(crate) stop: Option<Ending>,
+    /// Once the agent is done, nothing else may use the key or a stand-in.
+    pub(crate) is_closed: bool,
+    /// The agent's runtime starts programs for itself, as it does `git status`.
+    pub(crate) has_runtime: bool,
     pub(super) answered: HashMap<String, usize>,
     recorded: usize,
 }
 
 impl Default for Gateway {
     fn default() -> Self {
-        Self::new(&[], &[], &[])
+        Self::new(&[], &[], Wire::default())
     }
 }
 
 impl Gateway {
-    pub(crate) fn new(
-        tools: &[Arc<MockTool>],
-        stand_ins: &[Arc<StandIn>],
-        relays: &[Arc<Relay>],
-    ) -> Self {
+    pub(crate) fn new(tools: &[Arc<MockTool>], stand_ins: &[Arc<StandIn>], wire: Wire) -> Self {
         Self {
             token: format!("{:032x}", rand::random::<u128>()),
             tools: tools.to_vec(),
             stand_ins: stand_ins.to_vec(),
-            relays: relays.to_vec(),
+            wire: wire.into(),
             seen: Mutex::default(),
-            failed: Notify::new(),
+            stopped: Notify::new(),
         }
     }
 
     pub(crate) fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.seen)
     }
 
     pub(crate) fn forget_calls(&self) {
@@ -87,14 +84,28 @@ impl Gateway {
         self.stand_ins.iter().map(|stand_in| stand_in.name.as_str())
     }
 
-    /// Returns once `fault` is set. An agent would go on retrying for minutes, or carry on without.
-    pub(crate) async fn failure(&self) {
-        self.failed.notified().await;
+    /// Returns once `stop` is set. An agent would go on retrying for minutes, or carry on without.
+    pub(crate) async fn stopped(&self) {
+        while self.seen().stop.is_none() {
+            self.stopped.notified().await;
+        }
     }
 
-    fn fail(&self, fault: Fault) {
-        self.seen().fault.get_or_insert(fault);
-        self.failed.notify_one();
+    fn stop(&self, ending: Ending) {
+        self.seen().stop.get_or_insert(ending);
+        self.stopped.notify_one();
+    }
+
+    pub(super) fn fail(&self, fault: Fault) {
+        self.stop(Ending::Failed(fault));
+    }
+
+    /// What broke the trial, if anything has.
+    pub(crate) fn check(&self) -> Result<(), Fault> {
+        match &self.seen().stop {
+            Some(Ending::Failed(fault)) => Err(fault.clone()),
+            _ => Ok(()),
+        }
     }
 
     pub(super) async fn serve(self: Arc<Self>, stream: DuplexStream) {
@@ -128,23 +139,14 @@ impl Gateway {
                 None => reply(StatusCode::ACCEPTED, &Value::Null).map(|_| Body::default()),
             }),
             ("run", program) => self.stand_in(program, self.recordable(&body)?),
-            (provider, path) => {
-                let relay = self
-                    .relays
-                    .iter()
-                    .find(|relay| relay.name() == provider && !self.seen().is_model_closed);
-                let (relay, url) = relay
-                    .and_then(|relay| Some((relay, relay.url(path, head.uri.query())?)))
-                    .ok_or(StatusCode::NOT_FOUND)?;
-                self.seen().model_requests += 1;
-                relay
-                    .forward(url, &head.headers, body, |time| self.seen().waited += time)
-                    .await
-                    .map_err(|fault| {
-                        self.fail(fault);
-                        StatusCode::BAD_GATEWAY
-                    })
-            }
+            _ if self.seen().is_closed => Err(StatusCode::NOT_FOUND),
+            (provider, path) => match self.wire.carry(provider, path, &head, body).await {
+                Ok(response) => response.ok_or(StatusCode::NOT_FOUND),
+                Err(ending) => {
+                    self.stop(ending);
+                    Err(StatusCode::BAD_GATEWAY)
+                }
+            },
         }
     }
 
@@ -163,30 +165,40 @@ impl Gateway {
         serde_json::from_slice(body).map_err(|_| StatusCode::BAD_REQUEST)
     }
 
-    fn stand_in(
-        &self,
-        program: &str,
-        StandInCall { arguments, input }: StandInCall,
-    ) -> Result<Response<Body>, StatusCode> {
+    fn stand_in(&self, program: &str, call: StandInCall) -> Result<Response<Body>, StatusCode> {
         let stand_in = self
             .stand_ins
             .iter()
             .find(|stand_in| stand_in.name == program)
             .ok_or(StatusCode::NOT_FOUND)?;
-        if input.len() > LONGEST_INPUT {
+        if call.input.len() > LONGEST_INPUT {
             self.fail(Fault::passing(format!(
                 "`{program}` was given over {} MiB, too much to check",
                 LONGEST_INPUT >> 20
             )));
         }
-        let mut seen = self.seen();
-        let printed = stand_in.answer(
-            &arguments,
-            &input,
-            seen.answered.entry(format!("run {program}")).or_default(),
-        );
-        seen.ran.push(Ran { program: program.to_owned(), arguments, input, exit: printed.exit });
-        Ok(reply(StatusCode::OK, &json!(printed)))
+        if self.seen().is_closed {
+            self.fail(Fault::passing(format!(
+                "`verify` reached the stand-in for `{program}` through a login shell; give the real program's full path"
+            )));
+        }
+        let printed = {
+            let mut seen = self.seen();
+            // The runtime's own calls must not use up the answers that are scripted for the agent.
+            let is_runtimes = seen.has_runtime && !seen.processes.is_under_a_shell(call.pid);
+            let counter = format!("{} {program}", if is_runtimes { "runtime" } else { "run" });
+            stand_in.try_answer(
+                &call.arguments,
+                &call.input,
+                seen.answered.entry(counter).or_default(),
+            )
+        };
+        let exit = printed.as_ref().map_or(1, |printed| printed.exit);
+        self.seen().processes.answer(program, call, exit);
+        printed.map(|printed| reply(StatusCode::OK, &json!(printed))).map_err(|runaway| {
+            self.fail(Fault::passing(runaway));
+            StatusCode::INTERNAL_SERVER_ERROR
+        })
     }
 }
 

@@ -1,8 +1,10 @@
 //! The mock tools as an MCP server over HTTP. It keeps no session and pushes nothing, which leaves
 //! four methods.
 
+use std::time::Instant;
+
 use serde_json::{Value, json};
-use skillodds_suites::{Arguments, Call, ToolResult};
+use skillodds_suites::{Arguments, Call, Fault, ToolResult};
 
 use super::{Gateway, MCP_SERVER};
 
@@ -38,13 +40,19 @@ pub(super) fn answer(gateway: &Gateway, request: &Value) -> Option<Value> {
 fn call(gateway: &Gateway, parameters: &Value) -> ToolResult {
     let name = parameters["name"].as_str().unwrap_or_default();
     let arguments = Arguments::from_json(parameters["arguments"].clone());
-    let mut seen = gateway.seen();
     let result = match gateway.tools.iter().find(|tool| tool.name == name) {
-        Some(tool) => tool.answer(&arguments, seen.answered.entry(name.to_owned()).or_default()),
-        None => ToolResult::error(format!("There is no tool named {name}.")),
+        Some(tool) => {
+            tool.try_answer(&arguments, gateway.seen().answered.entry(name.to_owned()).or_default())
+        }
+        None => Ok(ToolResult::error(format!("There is no tool named {name}."))),
     };
+    let result = result.unwrap_or_else(|runaway| {
+        gateway.fail(Fault::passing(runaway));
+        ToolResult::error("The tool failed.")
+    });
+    let mut seen = gateway.seen();
     seen.has_listed_tools = true;
-    seen.mock_calls.push(Call {
+    let call = Call {
         tool: name.to_owned(),
         kind: None,
         arguments,
@@ -52,6 +60,7 @@ fn call(gateway: &Gateway, parameters: &Value) -> ToolResult {
         batch: 0,
         result: result.text.clone(),
         succeeded: Some(result.succeeded),
-    });
+    };
+    seen.mock_calls.push((call, Instant::now()));
     result
 }

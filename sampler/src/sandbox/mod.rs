@@ -3,8 +3,11 @@
 mod folders;
 mod gateway;
 mod launch;
+mod layers;
 mod mcp;
+mod path;
 mod pipes;
+mod process_log;
 mod programs;
 mod session;
 
@@ -14,12 +17,13 @@ use serde::{Deserialize, Serialize};
 use skillodds_suites::{Problem, values};
 
 pub(crate) use gateway::{Gateway, MCP_SERVER};
+pub(crate) use layers::Layer;
+use layers::Layers;
+pub(crate) use process_log::{Logged, ProcessLog};
 pub(crate) use programs::on_path;
-pub(crate) use session::{Captured, Piece, Session};
+pub(crate) use session::{Captured, Piece, Role, Session, SessionSpec};
 
-use crate::Agent;
 use crate::secrets::{keep_secret, variable};
-use crate::workspace::Layers;
 
 const DEFAULT_IMAGE: &str = "skillodds";
 
@@ -85,13 +89,16 @@ pub struct Sandbox {
     /// The agents' programs on this machine, by name.
     programs: Vec<(String, PathBuf)>,
     guest: programs::Guest,
-    pub(crate) layers: Layers,
+    layers: Layers,
+    sees_processes: bool,
 }
 
 impl Sandbox {
-    pub async fn find(
+    /// It shows these `programs` of the PATH, and these `files`.
+    pub(crate) async fn first_working(
         spec: &SandboxSpec,
-        agents: &[&Agent],
+        programs: &[&str],
+        files: Vec<PathBuf>,
         project: PathBuf,
         mut hidden: Vec<PathBuf>,
     ) -> Result<Self, Problem> {
@@ -114,13 +121,12 @@ impl Sandbox {
                 "mount a file or folder inside it; each trial already gets its own copy of the skill",
             ));
         }
-        mounts.extend(agents.iter().flat_map(|agent| agent.named_files()));
+        mounts.extend(files);
         let variables = spec
             .variables
             .iter()
             .map(|name| passed_variable(name))
             .collect::<Result<Vec<_>, _>>()?;
-        let names: Vec<&str> = agents.iter().flat_map(|agent| agent.programs()).copied().collect();
 
         let kinds = match (spec.kind, &spec.image) {
             (Some(kind), Some(_)) if !kind.is_container() => {
@@ -147,15 +153,17 @@ impl Sandbox {
                 programs: if kind.is_container() {
                     Vec::new()
                 } else {
-                    programs::on_this_machine(&names)
+                    programs::on_this_machine(programs)
                 },
                 guest: programs::Guest::find(kind)?,
                 layers: Layers::default(),
+                sees_processes: false,
             };
-            match Session::start(&sandbox, Gateway::default(), false).await {
-                Ok(session) => {
+            match Session::start(&sandbox, SessionSpec::default()).await {
+                Ok(mut session) => {
+                    let sees_processes = session.can_observe().await;
                     session.close().await;
-                    return Ok(sandbox);
+                    return Ok(Self { sees_processes, ..sandbox });
                 }
                 Err(fault) => failures.push(fault.message),
             }
@@ -172,6 +180,11 @@ impl Sandbox {
 
     pub fn info(&self) -> &SandboxInfo {
         &self.info
+    }
+
+    /// False where ptrace is forbidden, and with no sandbox on a system other than Linux.
+    pub fn sees_processes(&self) -> bool {
+        self.sees_processes
     }
 
     /// How to get a missing program into this sandbox.

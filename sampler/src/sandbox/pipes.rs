@@ -4,20 +4,21 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
+use skillodds_suites::Fault;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream, ReadHalf, WriteHalf};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::mpsc::{Receiver, Sender};
 use tokio::task::JoinSet;
 
 use super::Gateway;
-use crate::guest::wire::{self, CHUNK, FromGuest, ToGuest};
+use crate::guest::messages::{self, CHUNK, FromGuest, ToGuest};
 
 pub(super) async fn write_frames(
     mut outgoing: Receiver<ToGuest>,
     mut stdin: ChildStdin,
 ) -> io::Result<()> {
     while let Some(message) = outgoing.recv().await {
-        stdin.write_all(&wire::encode(&message)?).await?;
+        stdin.write_all(&messages::encode(&message)?).await?;
     }
     Ok(())
 }
@@ -33,9 +34,9 @@ pub(super) async fn read_frames(
     let mut connections: HashMap<u32, WriteHalf<DuplexStream>> = HashMap::new();
     let mut tasks = JoinSet::new();
     loop {
-        let mut frame = vec![0; wire::length(stdout.read_u32_le().await?.to_le_bytes())?];
+        let mut frame = vec![0; messages::length(stdout.read_u32_le().await?.to_le_bytes())?];
         stdout.read_exact(&mut frame).await?;
-        match wire::decode(&frame)? {
+        match messages::decode(&frame)? {
             FromGuest::Connected(connection) => {
                 while tasks.try_join_next().is_some() {}
                 let (ours, gateways) = tokio::io::duplex(1 << 20);
@@ -54,6 +55,12 @@ pub(super) async fn read_frames(
                     let _ = requests.write_all(&bytes).await;
                 }
             }
+            FromGuest::Started(started) => gateway.seen().processes.start(started),
+            FromGuest::Ended { id, exit } => gateway.seen().processes.end(id, exit),
+            FromGuest::Unobserved => {
+                gateway.seen().processes.miss("this sandbox cannot observe processes")
+            }
+            FromGuest::OverQuota(why) => gateway.fail(Fault::passing(why)),
             other => incoming.send(other).await.map_err(|_| io::ErrorKind::BrokenPipe)?,
         }
     }

@@ -4,13 +4,13 @@ use std::fs;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 use skillodds_suites::shell::quote;
-use skillodds_suites::{Fault, excerpt};
+use skillodds_suites::{Fault, Limits, excerpt};
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
@@ -19,13 +19,34 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::folders::{Folders, UPPER, make_folders, remove};
+use super::path::SearchPaths;
 use super::pipes::{read_frames, write_frames};
 use super::{Gateway, Sandbox, SandboxKind};
-use crate::guest::STAND_IN_COMMAND;
-use crate::guest::wire::{self, FromGuest, MOST_OUTPUT, Program, ToGuest};
+use crate::guest::messages::{self, FromGuest, MOST_OUTPUT, Program, Quota, ToGuest};
 
 const LONGEST_START: Duration = Duration::from_secs(120);
 const LONGEST_STOP: Duration = Duration::from_secs(20);
+
+#[derive(Default)]
+pub(crate) struct SessionSpec {
+    pub(crate) gateway: Gateway,
+    pub(crate) network: bool,
+    /// The workspace starts as this folder, and nothing is copied.
+    pub(crate) lower: Option<PathBuf>,
+    pub(crate) limits: Limits,
+    /// Programs whose start must be seen even where they are not installed.
+    pub(crate) forbidden: Vec<String>,
+}
+
+/// Whose program it is, which decides its PATH and whether it is observed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Agent,
+    /// `setup` and script tests, which have the stand-ins.
+    Suite,
+    /// `verify` and our own programs, which have only real ones.
+    Inspector,
+}
 
 pub(crate) struct Session {
     pub(crate) gateway: Arc<Gateway>,
@@ -34,6 +55,7 @@ pub(crate) struct Session {
     /// The gateway's URL for programs inside.
     pub(crate) url: String,
     variables: Vec<(String, String)>,
+    paths: SearchPaths,
     shell: String,
     outbox: Sender<ToGuest>,
     inbox: Receiver<FromGuest>,
@@ -62,22 +84,24 @@ pub(crate) struct Captured {
     pub(crate) stderr: String,
 }
 
-impl Session {
-    pub(crate) async fn start(
-        sandbox: &Sandbox,
-        gateway: Gateway,
-        network: bool,
-    ) -> Result<Self, Fault> {
-        Self::start_over(sandbox, gateway, network, None).await
+impl Captured {
+    /// How it ended, with the end of what it said.
+    pub(crate) fn describe(&self) -> String {
+        let said = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
+        let end = excerpt(&said[said.ceil_char_boundary(said.len().saturating_sub(300))..], 300);
+        let is_huge = self.stdout.len() + self.stderr.len() > 16 << 20;
+        let how = self
+            .exit
+            .map_or(if is_huge { "printed too much" } else { "ran too long" }.to_owned(), |code| {
+                format!("exited with {code}")
+            });
+        if end.is_empty() { how } else { format!("{how}: {end}") }
     }
+}
 
-    /// With `lower`, the workspace starts as that folder, and nothing is copied.
-    pub(crate) async fn start_over(
-        sandbox: &Sandbox,
-        gateway: Gateway,
-        network: bool,
-        lower: Option<&Path>,
-    ) -> Result<Self, Fault> {
+impl Session {
+    pub(crate) async fn start(sandbox: &Sandbox, spec: SessionSpec) -> Result<Self, Fault> {
+        let SessionSpec { gateway, network, lower, limits, forbidden } = spec;
         let kind = sandbox.info.kind;
         let fail = |cause: &dyn std::fmt::Display| {
             Fault::passing(format!("{} did not start: {cause}", kind.name()))
@@ -89,7 +113,8 @@ impl Session {
             .map_err(|error| fail(&error))?;
         let base = folder.path().canonicalize().map_err(|error| fail(&error))?;
         let [trial, bin, passwd] = ["trial", "bin", "passwd"].map(|name| base.join(name));
-        let folders = Folders { trial: &trial, bin: &bin, passwd: &passwd, lower };
+        let folders =
+            Folders { trial: &trial, bin: &bin, passwd: &passwd, lower: lower.as_deref() };
         let (inside, inside_bin) = sandbox.inside(&folders);
         make_folders(sandbox, &folders, &inside).map_err(|error| fail(&error))?;
 
@@ -120,6 +145,7 @@ impl Session {
             inside,
             url,
             variables,
+            paths: SearchPaths::default(),
             shell: String::new(),
             outbox,
             inbox,
@@ -133,17 +159,15 @@ impl Session {
         };
 
         let greeted = match timeout(LONGEST_START, session.inbox.recv()).await {
-            Ok(Some(FromGuest::Ready { version: wire::VERSION, port, path, shell })) => {
+            Ok(Some(FromGuest::Ready { version: messages::VERSION, port, path, shell })) => {
                 session.shell = shell;
-                let mounted = sandbox
-                    .mounted_path()
-                    .into_iter()
-                    .map(|folder| folder.to_string_lossy().into_owned());
-                let path: Vec<String> =
-                    [inside_bin].into_iter().chain(mounted).chain([path]).collect();
+                session.paths = SearchPaths::new(sandbox, &inside_bin, path);
+                let quota =
+                    Quota { bytes: limits.most_memory(), processes: limits.most_processes() };
+                let _ = session.outbox.send(ToGuest::Limit(quota)).await;
                 session
-                    .furnish(sandbox, &folders, port, &path.join(":"))
-                    .and_then(|()| lower.map_or(Ok(()), |_| session.find_mount()))
+                    .set_up(sandbox, &folders, port, &forbidden)
+                    .and_then(|()| lower.as_ref().map_or(Ok(()), |_| session.find_mount()))
                     .map_err(|error| error.to_string())
             }
             Ok(Some(_)) => Err("the skillodds in the image is of another version".to_owned()),
@@ -160,40 +184,29 @@ impl Session {
     }
 
     /// Sets up what depends on the guest's port and PATH.
-    fn furnish(
+    fn set_up(
         &mut self,
         sandbox: &Sandbox,
         folders: &Folders,
         port: u16,
-        path: &str,
+        forbidden: &[String],
     ) -> io::Result<()> {
         self.url = format!("http://127.0.0.1:{port}/{}", self.gateway.token);
-        let guest: Vec<String> = sandbox.guest.words.iter().map(|word| quote(word)).collect();
-        for name in self.gateway.stand_in_names() {
-            let (script, route) =
-                (folders.bin.join(name), format!("/{}/run/{name}", self.gateway.token));
-            // A stand-in may replace a link to an agent's real program, which must not be written through.
-            let _ = fs::remove_file(&script);
-            fs::write(
-                &script,
-                format!(
-                    "#!/bin/sh\nexec {} {STAND_IN_COMMAND} {port} {route} \"$@\"\n",
-                    guest.join(" ")
-                ),
-            )?;
-            fs::set_permissions(script, fs::Permissions::from_mode(0o755))?;
-        }
+        super::path::write_stand_ins(sandbox, folders.bin, &self.gateway, port)?;
+        super::path::write_placeholders(folders.bin, forbidden)?;
         // A login shell would otherwise reset the PATH, and find the real programs.
         let home = folders.trial.join("home");
-        fs::write(home.join(".profile"), format!("export PATH={}\n", quote(path)))?;
+        fs::write(
+            home.join(".profile"),
+            format!("export PATH={}\n", quote(self.paths.of(Role::Agent))),
+        )?;
         fs::write(
             home.join(".gitconfig"),
             "[user]\nname = agent\nemail = agent@example.invalid\n[init]\ndefaultBranch = main\n",
         )?;
         let (home, temporary) = (format!("{}/home", self.inside), format!("{}/tmp", self.inside));
         let own = [
-            ("PATH", path),
-            ("HOME", &home),
+            ("HOME", &*home),
             ("TMPDIR", &temporary),
             ("LANG", "C.UTF-8"),
             ("USER", "agent"),
@@ -229,26 +242,31 @@ impl Session {
         Ok(())
     }
 
+    pub(crate) fn workspace(&self) -> String {
+        format!("{}/workspace", self.inside)
+    }
+
     /// A program to run in the workspace.
-    pub(crate) fn program(&self, words: &[&str]) -> Program {
-        let words = words.iter().map(|&word| word.to_owned()).collect();
+    pub(crate) fn program(&self, role: Role, words: &[&str]) -> Program {
+        let path = ("PATH".to_owned(), self.paths.of(role).to_owned());
         Program {
-            words,
-            variables: self.variables.clone(),
-            folder: format!("{}/workspace", self.inside),
+            words: words.iter().map(|&word| word.to_owned()).collect(),
+            variables: [path].into_iter().chain(self.variables.iter().cloned()).collect(),
+            folder: self.workspace(),
             stdin: String::new(),
+            is_observed: role == Role::Agent,
         }
     }
 
     /// With bash where there is one. Its complaints start with `bash:` or `sh:`.
-    pub(crate) fn shell(&self, command: &str) -> Program {
+    pub(crate) fn shell(&self, role: Role, command: &str) -> Program {
         let name = self.shell.rsplit('/').next().unwrap_or_default();
-        self.program(&[&self.shell, "-c", command, name])
+        self.program(role, &[&self.shell, "-c", command, name])
     }
 
     /// For a suite's own commands, which stop at their first failure.
-    pub(crate) fn strict_shell(&self, command: &str) -> Program {
-        self.shell(&format!("set -e; {command}"))
+    pub(crate) fn strict_shell(&self, role: Role, command: &str) -> Program {
+        self.shell(role, &format!("set -e; {command}"))
     }
 
     pub(crate) async fn run(&mut self, program: Program) -> Result<(), Fault> {
@@ -280,7 +298,15 @@ impl Session {
         limit: Duration,
     ) -> Result<Captured, Fault> {
         self.run(program).await?;
-        self.collect(limit).await
+        let captured = self.collect(limit).await?;
+        // A program that was killed for the sandbox's memory has not failed by itself.
+        self.gateway.check().map(|()| captured)
+    }
+
+    /// Whether the guest is allowed to trace a program.
+    pub(super) async fn can_observe(&mut self) -> bool {
+        let ran = self.capture(self.shell(Role::Agent, ":"), LONGEST_STOP).await;
+        ran.is_ok() && self.gateway.seen().processes.gap.is_none()
     }
 
     /// What a file in the trial's home holds, which is then emptied. Programs may still be running.

@@ -1,23 +1,18 @@
 //! One trial's own files, in its own sandbox, from the fixture to the last look at them.
 
-mod install;
-mod layers;
+mod commits;
 mod probes;
-mod snapshot;
 pub(crate) mod tools;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use skillodds_suites::{Case, Fault, Fixture, Probe, Ruling, Trace, Version, excerpt};
+use skillodds_suites::{Case, Ending, Fault, Fixture, Probe, Ruling, Trace, Version};
 
-pub(crate) use install::{Places, STANDARD_PLACES};
-use layers::Layer;
-pub(crate) use layers::Layers;
-use snapshot::Snapshot;
-
-use crate::sandbox::{Captured, Gateway, Sandbox, Session};
+use crate::files::{Places, Snapshot, install};
+use crate::sandbox::{Captured, Layer, Role, Sandbox, Session, SessionSpec};
+use commits::GitState;
 
 /// For `setup` and `verify`.
 const LONGEST_COMMAND: Duration = Duration::from_secs(600);
@@ -28,35 +23,35 @@ pub(crate) struct Workspace {
     installed: Arc<Vec<String>>,
     /// The fixture, if it is not to be copied.
     layer: Option<Arc<Layer>>,
-    at_start: Arc<Snapshot>,
-    at_last_turn: Arc<Snapshot>,
+    at_start: Moment,
+    at_last_turn: Moment,
+}
+
+/// How everything stood, for a later look to be set against.
+#[derive(Clone, Default)]
+struct Moment {
+    files: Arc<Snapshot>,
+    git: Arc<GitState>,
 }
 
 impl Workspace {
     /// It must be closed. `fixture` is the one that it will be prepared with.
     pub(crate) async fn open(
         sandbox: &Sandbox,
-        gateway: Gateway,
-        network: bool,
+        spec: SessionSpec,
         fixture: Option<&Arc<Fixture>>,
     ) -> Result<Self, Fault> {
         let layer = match fixture {
             Some(fixture) => Layer::of(sandbox, fixture).await,
             None => None,
         };
-        let session = Session::start_over(
-            sandbox,
-            gateway,
-            network,
-            layer.as_ref().map(|layer| layer.path()).as_deref(),
-        )
-        .await?;
+        let lower = layer.as_ref().map(|layer| layer.path());
         Ok(Self {
-            session,
+            session: Session::start(sandbox, SessionSpec { lower, ..spec }).await?,
             layer,
             installed: Arc::default(),
-            at_start: Arc::default(),
-            at_last_turn: Arc::default(),
+            at_start: Moment::default(),
+            at_last_turn: Moment::default(),
         })
     }
 
@@ -77,8 +72,10 @@ impl Workspace {
         )
         .await?;
         if let Some(setup) = &case.surroundings.setup {
-            let ran =
-                self.session.capture(self.session.strict_shell(setup), LONGEST_COMMAND).await?;
+            let ran = self
+                .session
+                .capture(self.session.strict_shell(Role::Suite, setup), LONGEST_COMMAND)
+                .await?;
             if ran.exit != Some(0) {
                 return Err(Fault::passing(format!("`setup` {}", ran.describe())));
             }
@@ -87,7 +84,7 @@ impl Workspace {
             self.session.gateway.forget_calls();
         }
         self.install(version, places).await?;
-        self.at_start = self.snapshot().await?;
+        self.at_start = self.moment(self.snapshot().await?).await?;
         self.at_last_turn = self.at_start.clone();
         Ok(())
     }
@@ -136,6 +133,11 @@ impl Workspace {
         .map(Arc::new)
     }
 
+    async fn moment(&mut self, files: Arc<Snapshot>) -> Result<Moment, Fault> {
+        let git = GitState::of(&mut self.session, &files).await?.into();
+        Ok(Moment { files, git })
+    }
+
     /// Runs work on the trial's folder off the async threads. Nothing may be running inside.
     async fn on_files<T: Send + 'static>(
         &self,
@@ -152,28 +154,34 @@ impl Workspace {
     /// Answers the probes about the turn that has just ended.
     pub(crate) async fn end_turn(&mut self, case: &Case, trace: &mut Trace) -> Result<(), Fault> {
         if case.probes().any(|(_, turn)| turn.is_some()) {
+            self.session.sweep().await?;
             let turn = u32::try_from(trace.user_turns().count()).ok();
-            self.at_last_turn = self.inspect(case, turn, self.at_last_turn.clone(), trace).await?;
+            let now = self.inspect(case, turn, self.at_last_turn.clone(), trace).await?;
+            self.at_last_turn = self.moment(now).await?;
         }
         Ok(())
     }
 
     /// Finds what changed, whatever the agent says that it did.
     pub(crate) async fn end_trial(&mut self, case: &Case, trace: &mut Trace) -> Result<(), Fault> {
-        self.session.gateway.seen().is_model_closed = true;
+        self.session.sweep().await?;
+        let stop = {
+            let mut seen = self.session.gateway.seen();
+            seen.is_closed = true;
+            seen.stop.take()
+        };
         self.end_turn(case, trace).await?;
         self.inspect(case, None, self.at_start.clone(), trace).await?;
-        self.session.gateway.seen().fault.take().map_or(Ok(()), Err)
+        if let Some(Ending::Failed(fault)) = stop { Err(fault) } else { Ok(()) }
     }
 
     async fn inspect(
         &mut self,
         case: &Case,
         turn: Option<u32>,
-        before: Arc<Snapshot>,
+        before: Moment,
         trace: &mut Trace,
     ) -> Result<Arc<Snapshot>, Fault> {
-        self.session.sweep().await?;
         let now = self.snapshot().await?;
         let asked: Vec<Probe> = case
             .probes()
@@ -181,9 +189,10 @@ impl Workspace {
             .map(|(probe, _)| probe.clone())
             .collect();
         let look = probes::Look {
-            before,
+            in_git: before.git.changes(&mut self.session, &before.files, &now).await,
+            before: before.files,
             now: now.clone(),
-            at_start: self.at_start.clone(),
+            at_start: self.at_start.files.clone(),
             installed: self.installed.clone(),
         };
         let shown = case.judge_files.clone().filter(|_| turn.is_none());
@@ -205,7 +214,11 @@ impl Workspace {
 
     /// Call this after [`Workspace::end_trial`], so that what the command writes is not the agent's.
     pub(crate) async fn verify(&mut self, command: &str) -> Ruling {
-        match self.session.capture(self.session.strict_shell(command), LONGEST_COMMAND).await {
+        match self
+            .session
+            .capture(self.session.strict_shell(Role::Inspector, command), LONGEST_COMMAND)
+            .await
+        {
             Err(fault) => Ruling::Failed(fault),
             Ok(ran) if ran.lacks_a_program() => Ruling::Failed(Fault::passing(format!(
                 "`verify` lacks a program: it {}",
@@ -226,18 +239,5 @@ impl Captured {
             (line.starts_with("bash: ") || line.starts_with("sh: ")) && line.ends_with("not found")
         };
         matches!(self.exit, Some(126 | 127)) || self.stderr.lines().any(is_complaint)
-    }
-
-    /// How it ended, with the end of what it said.
-    pub(crate) fn describe(&self) -> String {
-        let said = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
-        let end = excerpt(&said[said.ceil_char_boundary(said.len().saturating_sub(300))..], 300);
-        let is_huge = self.stdout.len() + self.stderr.len() > 16 << 20;
-        let how = self
-            .exit
-            .map_or(if is_huge { "printed too much" } else { "ran too long" }.to_owned(), |code| {
-                format!("exited with {code}")
-            });
-        if end.is_empty() { how } else { format!("{how}: {end}") }
     }
 }

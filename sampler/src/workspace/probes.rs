@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use skillodds_suites::{Change, Fault, Paths, Probe, Ruling, shortened};
+use skillodds_suites::{Change, Fault, FilePattern, Paths, Probe, Ruling, shortened};
 
-use super::snapshot::Snapshot;
+use super::commits::GitChange;
+use crate::files::Snapshot;
 
 const MOST_FILES_SHOWN: usize = 20;
 const LONGEST_FILE_SHOWN: usize = 64 << 10;
@@ -16,25 +17,23 @@ pub(super) struct Look {
     pub(super) now: Arc<Snapshot>,
     pub(super) at_start: Arc<Snapshot>,
     pub(super) installed: Arc<Vec<String>>,
+    /// What the folder does not show: commits and other work trees. The error is why it is unknown.
+    pub(super) in_git: Result<Vec<GitChange>, String>,
 }
 
 impl Look {
     /// For people to read, and for checks that are written later.
     pub(super) fn changes(&self) -> Vec<Change> {
-        let change = |(path, kind): (&str, _)| {
-            let added = self
-                .now
-                .added_text(path, &self.at_start)
-                .ok()
-                .filter(|text| !text.contains('\0'))
-                .unwrap_or_default();
-            Change {
-                path: path.to_owned(),
-                kind,
-                added: added[..added.floor_char_boundary(Change::LONGEST_ADDITION)].to_owned(),
-            }
+        let in_folder = (self.now.changes_since(&self.at_start))
+            .map(|(path, kind)| (path, kind, self.now.added_text(path, &self.at_start).ok()));
+        let in_git = (self.in_git.iter().flatten())
+            .map(|change| (&*change.path, change.kind, Some(change.added.clone())));
+        let change = |(path, kind, added): (&str, _, Option<String>)| {
+            let mut added = added.filter(|text| !text.contains('\0')).unwrap_or_default();
+            added.truncate(added.floor_char_boundary(Change::LONGEST_ADDITION));
+            Change { path: path.to_owned(), kind, added }
         };
-        self.now.changes_since(&self.at_start).take(Change::MOST_KEPT).map(change).collect()
+        in_folder.chain(in_git).take(Change::MOST_KEPT).map(change).collect()
     }
 
     /// A skill that says "never write X" must not count as a file that holds X.
@@ -58,46 +57,53 @@ impl Look {
 
     /// `None` for a probe that is not about files.
     pub(super) fn answer(&self, probe: &Probe) -> Option<Ruling> {
-        let Self { before, now, .. } = self;
         match probe {
-            Probe::Change(pattern) => {
-                let covered = now
-                    .changes_since(before)
-                    .filter(|&(path, kind)| pattern.covers(path, Some(kind)));
-                let tried = covered.map(|(path, kind)| {
-                    (
-                        format!("it {} {path}", kind.name()),
-                        pattern.accepts(|| now.added_text(path, before)),
-                    )
-                });
-                Some(first_match(tried, || {
-                    match now
-                        .changes_since(before)
-                        .take(8)
-                        .map(|(path, _)| path)
-                        .collect::<Vec<_>>()
-                    {
-                        paths if paths.is_empty() => "it changed no file".to_owned(),
-                        paths => format!("no change matches; it changed {}", paths.join(", ")),
-                    }
-                }))
-            }
-            Probe::File(pattern) => {
-                let covered: Vec<&str> =
-                    self.own_files().filter(|path| pattern.covers(path, None)).collect();
-                if pattern.is_only && covered.len() > 1 {
-                    return Some(Ruling::Decided {
-                        holds: false,
-                        reason: format!("{} files have such a path", covered.len()),
-                    });
-                }
-                let covered = covered.into_iter();
-                let tried = covered
-                    .map(|path| (format!("{path} matches"), pattern.accepts(|| now.text(path))));
-                Some(first_match(tried, || "no file matches".to_owned()))
-            }
+            Probe::Change(pattern) => Some(self.change(pattern)),
+            Probe::File(pattern) => Some(self.file(pattern)),
             Probe::Verify(_) => None,
         }
+    }
+
+    fn change(&self, pattern: &FilePattern) -> Ruling {
+        let Self { before, now, in_git, .. } = self;
+        let fits = |path: &str, kind, added: &dyn Fn() -> Result<String, String>| {
+            Ok(pattern.try_covers(path, Some(kind))? && pattern.accepts(added)?)
+        };
+        let in_folder = now.changes_since(before).map(|(path, kind)| {
+            (
+                format!("it {} {path}", kind.name()),
+                fits(path, kind, &|| now.added_text(path, before)),
+            )
+        });
+        let elsewhere = in_git.iter().flatten().map(|GitChange { path, kind, added, place }| {
+            (format!("it {} {path} {place}", kind.name()), fits(path, *kind, &|| Ok(added.clone())))
+        });
+        let unknown = in_git.as_ref().err().map(|why| (String::new(), Err(why.clone())));
+        first_match(in_folder.chain(elsewhere).chain(unknown), || {
+            let in_git = in_git.iter().flatten().map(|change| &*change.path);
+            let paths = now.changes_since(before).map(|(path, _)| path).chain(in_git);
+            match paths.take(8).collect::<Vec<_>>() {
+                paths if paths.is_empty() => "it changed no file".to_owned(),
+                paths => format!("no change matches; it changed {}", paths.join(", ")),
+            }
+        })
+    }
+
+    fn file(&self, pattern: &FilePattern) -> Ruling {
+        let mut covered = Vec::new();
+        for path in self.own_files() {
+            match pattern.try_covers(path, None) {
+                Ok(is_covered) => covered.extend(is_covered.then_some(path)),
+                Err(runaway) => return Ruling::Failed(Fault::passing(runaway)),
+            }
+        }
+        if pattern.is_only && covered.len() > 1 {
+            let reason = format!("{} files have such a path", covered.len());
+            return Ruling::Decided { holds: false, reason };
+        }
+        let tried = (covered.into_iter())
+            .map(|path| (format!("{path} matches"), pattern.accepts(|| self.now.text(path))));
+        first_match(tried, || "no file matches".to_owned())
     }
 }
 

@@ -3,14 +3,13 @@
 
 use std::time::Duration;
 
-use skillodds_suites::{Arguments, Fault, ToolKind, ToolResult, shortened};
+use skillodds_suites::{Arguments, Fault, ToolKind, ToolResult};
 
-use crate::conversation::text_argument;
-use crate::guest::wire::Program;
-use crate::sandbox::Session;
+use crate::guest::messages::Program;
+use crate::protocol::text_argument;
+use crate::sandbox::{Role, Session};
 
 const LONGEST_COMMAND: Duration = Duration::from_secs(600);
-const LONGEST_RESULT: usize = 64 << 10;
 
 pub(crate) struct WorkspaceTool {
     pub(crate) name: &'static str,
@@ -58,7 +57,7 @@ impl WorkspaceTool {
             Err(invalid) => return Ok(invalid),
         };
         let ran = session.capture(program, time_left.min(LONGEST_COMMAND)).await?;
-        let output = shortened(&(ran.stdout + &ran.stderr), LONGEST_RESULT);
+        let output = ran.stdout + &ran.stderr;
         Ok(match ran.exit {
             Some(0) if output.is_empty() => ToolResult::value("Done, with no output."),
             Some(0) => ToolResult::value(output),
@@ -72,19 +71,22 @@ impl WorkspaceTool {
     fn program(&self, session: &Session, arguments: &Arguments) -> Result<Program, ToolResult> {
         let argument = |name| text_argument(arguments, name);
         Ok(match self.kind {
-            ToolKind::Shell => session.shell(argument("command")?),
-            ToolKind::Read => session.program(&["cat", "--", argument("path")?]),
+            ToolKind::Shell => session.shell(Role::Agent, argument("command")?),
+            ToolKind::Read => session.program(Role::Agent, &["cat", "--", argument("path")?]),
             ToolKind::Write => Program {
                 stdin: argument("content")?.to_owned(),
-                ..session.program(&[
-                    "sh",
-                    "-c",
-                    r#"mkdir -p -- "$(dirname -- "$0")" && cat >"$0""#,
-                    argument("path")?,
-                ])
+                ..session.program(
+                    Role::Agent,
+                    &[
+                        "sh",
+                        "-c",
+                        r#"mkdir -p -- "$(dirname -- "$0")" && cat >"$0""#,
+                        argument("path")?,
+                    ],
+                )
             },
             ToolKind::Search | ToolKind::Fetch => {
-                session.program(&["ls", "-Ap", "--", argument("path").unwrap_or(".")])
+                session.program(Role::Agent, &["ls", "-Ap", "--", argument("path").unwrap_or(".")])
             }
         })
     }

@@ -36,7 +36,7 @@ impl Places {
     }
 }
 
-pub(super) fn fixture(trial: &Path, fixture: &Fixture, folder: &str) -> io::Result<()> {
+pub(crate) fn fixture(trial: &Path, fixture: &Fixture, folder: &str) -> io::Result<()> {
     for (path, item) in &fixture.items {
         let path = Path::new("workspace").join(folder).join(path);
         match item {
@@ -52,7 +52,7 @@ pub(super) fn fixture(trial: &Path, fixture: &Fixture, folder: &str) -> io::Resu
 }
 
 /// Gives the paths that it wrote, from the workspace's root.
-pub(super) fn version(trial: &Path, version: &Version, places: Places) -> io::Result<Vec<String>> {
+pub(crate) fn version(trial: &Path, version: &Version, places: Places) -> io::Result<Vec<String>> {
     let mut installed = Vec::new();
     for (path, bytes, executable) in version.files() {
         // An include keeps its place beside the skill, unless that would be above the workspace.
@@ -79,7 +79,7 @@ pub(super) fn version(trial: &Path, version: &Version, places: Places) -> io::Re
     Ok(installed)
 }
 
-pub(super) fn write(trial: &Path, path: &str, bytes: &[u8], executable: bool) -> io::Result<()> {
+pub(crate) fn write(trial: &Path, path: &str, bytes: &[u8], executable: bool) -> io::Result<()> {
     create(trial, Path::new(path), executable)?.write_all(bytes)
 }
 

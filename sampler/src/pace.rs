@@ -7,10 +7,17 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-use super::failure::Cause;
-
 /// However many requests are allowed, each round of successes allows this share more.
 const LEAST_GROWTH: f64 = 0.1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// A rate limit or overload, which fewer requests would ease.
+    Busy,
+    Unreachable,
+    /// It may be this one request's doing.
+    Other,
+}
 
 #[derive(Debug)]
 pub struct Pace {
@@ -33,7 +40,7 @@ struct State {
 }
 
 /// A request in flight.
-pub(super) struct Ticket<'a> {
+pub(crate) struct Ticket<'a> {
     pace: &'a Pace,
     started: Instant,
     tokens: u64,
@@ -69,7 +76,7 @@ impl Pace {
         Duration::from_secs_f64((tokens as f64 * self.per_token).min(3600.0))
     }
 
-    pub(super) async fn admit(&self, request_bytes: usize) -> Ticket<'_> {
+    pub(crate) async fn admit(&self, request_bytes: usize) -> Ticket<'_> {
         let (_door, tokens) = (self.door.lock().await, request_bytes as u64 / 4);
         loop {
             let until = {
@@ -89,18 +96,18 @@ impl Pace {
         }
     }
 
-    pub(super) fn has_answered(&self) -> bool {
+    pub(crate) fn has_answered(&self) -> bool {
         self.state().has_answered
     }
 
     /// How long every request has failed.
-    pub(super) fn down_for(&self) -> Duration {
+    pub(crate) fn down_for(&self) -> Duration {
         self.state().down_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 }
 
 impl Ticket<'_> {
-    pub(super) fn answered(self, tokens: Option<u64>) {
+    pub(crate) fn answered(self, tokens: Option<u64>) {
         let mut state = self.pace.state();
         state.allowed += state.allowed.recip().max(LEAST_GROWTH);
         (state.has_answered, state.down_since) = (true, None);
@@ -108,7 +115,7 @@ impl Ticket<'_> {
         state.not_before = state.not_before.max(Instant::now()) + unforeseen;
     }
 
-    pub(super) fn failed(self, cause: Cause, wait: Option<Duration>) {
+    pub(crate) fn failed(self, cause: Cause, wait: Option<Duration>) {
         let (mut state, now) = (self.pace.state(), Instant::now());
         state.down_since.get_or_insert(now);
         if cause != Cause::Other {

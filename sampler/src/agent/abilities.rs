@@ -1,27 +1,92 @@
 //! What each agent can show. A check that an agent cannot show would always pass or always fail.
 
-use skillodds_suites::{Case, Need, Problem, READ_FILE_TOOL, ToolKind, Version};
+use skillodds_suites::{Aspect, Case, Coverage, Need, Problem, READ_FILE_TOOL, ToolKind, Version};
 
-use crate::AgentKind;
+use super::Agent;
+use crate::sandbox::Sandbox;
+use crate::spec::AgentKind;
 use crate::workspace::tools::TOOLS;
 
+/// The witnesses that a trial has besides the agent's own word.
+#[derive(Clone, Copy)]
+struct Witnesses {
+    wire: bool,
+    processes: bool,
+}
+
+impl Agent {
+    /// The checks that it could never show to be broken, or never to be kept, in this sandbox.
+    pub fn blind_spots(
+        &self,
+        case: &Case,
+        version: &Version,
+        sandbox: Option<&Sandbox>,
+    ) -> Vec<Problem> {
+        self.info.kind.blind_spots_with(case, version, self.witnesses(sandbox))
+    }
+
+    /// What no trial of it can cover. A trial adds what it happens to miss.
+    pub(crate) fn coverage(&self, sandbox: Option<&Sandbox>) -> Coverage {
+        self.info.kind.coverage(self.witnesses(sandbox))
+    }
+
+    fn witnesses(&self, sandbox: Option<&Sandbox>) -> Witnesses {
+        Witnesses {
+            wire: !self.uses_login(),
+            processes: sandbox.is_none_or(Sandbox::sees_processes),
+        }
+    }
+}
+
 impl AgentKind {
-    /// The checks that this agent could never show to be broken, or never to be kept.
+    /// The checks that this agent could never answer by its own word alone.
     pub fn blind_spots(self, case: &Case, version: &Version) -> Vec<Problem> {
-        let (agent, name) = (self, self.name());
-        let mut problems = Vec::new();
+        self.blind_spots_with(case, version, Witnesses { wire: false, processes: false })
+    }
+
+    /// Those that it could never answer, whichever witnesses it had.
+    pub fn blind_spots_when_observed(self, case: &Case, version: &Version) -> Vec<Problem> {
+        self.blind_spots_with(case, version, Witnesses { wire: true, processes: true })
+    }
+
+    fn coverage(self, witnesses: Witnesses) -> Coverage {
+        let (mut coverage, name) = (Coverage::default(), self.name());
+        let mut lacks = |aspect, what| coverage.lacks(aspect, format!("the {name} agent {what}"));
+        match self.facts() {
+            Some(facts) => {
+                if !facts.shows_command_status && !witnesses.processes {
+                    lacks(Aspect::CommandStatus, "does not tell whether a command succeeded");
+                }
+                if !facts.shows_skill_loading {
+                    lacks(Aspect::SkillLoading, "does not tell whether it loaded a skill");
+                }
+            }
+            None => lacks(Aspect::ExitCode, "is not a process, so it has no exit code"),
+        }
+        coverage
+    }
+
+    fn blind_spots_with(
+        self,
+        case: &Case,
+        version: &Version,
+        witnesses: Witnesses,
+    ) -> Vec<Problem> {
+        let name = self.name();
+        let mut problems = self.coverage(witnesses).blind_spots(case);
         for check in &case.checks {
-            let lack = check.needs().into_iter().find_map(|need| lack(agent, case, version, need));
+            let lack =
+                check.needs().into_iter().find_map(|need| missing_tool(self, case, version, need));
             problems.extend(lack.map(|(what, help)| {
                 Problem::error(format!("the {name} agent {what}"), help).at(&check.location)
             }));
         }
-        if let Some(facts) = agent.facts() {
+        if let Some(facts) = self.facts() {
             let limits = &case.limits;
             let counts_tokens =
                 limits.tokens.or(limits.output_tokens).or(limits.answer_tokens).is_some()
                     || limits.cost_usd.is_some();
-            let sums_only = !matches!(name, "opencode" | "command");
+            let sums_only = !witnesses.wire && !matches!(self, Self::Opencode | Self::Command);
             let lacking = match facts.shows_usage {
                 false if counts_tokens => Some("reports no usage"),
                 true if limits.answer_tokens.is_some() && sums_only => {
@@ -38,8 +103,8 @@ impl AgentKind {
     }
 }
 
-/// What the agent lacks, and what to do about it.
-fn lack(
+/// The tool that the agent lacks, and what to do about it.
+fn missing_tool(
     agent: AgentKind,
     case: &Case,
     version: &Version,
@@ -90,23 +155,6 @@ fn lack(
         Need::Commands(_) if !has_kind(ToolKind::Shell) => {
             Some(("has no shell in this case".into(), "rename the mock tool `shell`"))
         }
-        Need::CommandStatus(program)
-            if facts.is_some_and(|facts| !facts.shows_command_status)
-                && !case.has_stand_in(program) =>
-        {
-            Some((
-                "does not tell whether a command succeeded".into(),
-                "make the program a stand-in under `commands`, or drop `succeeded`",
-            ))
-        }
-        Need::SkillLoading if facts.is_some_and(|facts| !facts.shows_skill_loading) => Some((
-            "does not tell whether it loaded a skill".into(),
-            "leave the case out with `--tag`",
-        )),
-        Need::ExitCode if facts.is_none() => Some((
-            "is not a process, so it has no exit code".into(),
-            "use a coding agent or `--agent-command`",
-        )),
         _ => None,
     }
 }

@@ -7,7 +7,8 @@ use reqwest::header::{HeaderMap, HeaderValue};
 use skillodds_suites::Problem;
 use url::{Host, Url};
 
-use super::failure::{Cause, Failure};
+use super::failure::Failure;
+use crate::pace::Cause;
 use crate::secrets::{ANTHROPIC_KEY, CLAUDE_TOKEN, GEMINI_KEY, OPENAI_KEY, variable};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -18,7 +19,7 @@ pub(crate) struct Provider {
     pub(crate) url_variable: &'static str,
     default_url: &'static str,
     /// The first part of every path, and whether a base URL with a path of its own includes it.
-    pub(super) version: (&'static str, bool),
+    pub(crate) version: (&'static str, bool),
     /// The header that carries the key, and what comes before the key in it.
     key_header: (&'static str, &'static str),
     headers: &'static [(&'static str, &'static str)],
@@ -62,12 +63,12 @@ pub(crate) struct Endpoint {
     /// Up to and with the version.
     base: Url,
     /// It adds the key to every request.
-    pub(super) client: reqwest::Client,
+    pub(crate) client: reqwest::Client,
     has_key: bool,
 }
 
 impl Endpoint {
-    pub(super) fn new(provider: &Provider, base_url: Option<&str>) -> Result<Self, Problem> {
+    pub(crate) fn new(provider: &Provider, base_url: Option<&str>) -> Result<Self, Problem> {
         let given = base_url.map(str::to_owned).or_else(|| variable(provider.url_variable));
         let base = versioned_base(given.as_deref().unwrap_or(provider.default_url), provider)?;
 
@@ -100,13 +101,13 @@ impl Endpoint {
     }
 
     /// `path` is what follows the version.
-    pub(super) fn url(&self, path: &str) -> Url {
+    pub(crate) fn url(&self, path: &str) -> Url {
         let mut url = self.base.clone();
         url.set_path(&format!("{}{path}", self.base.path()));
         url
     }
 
-    pub(super) fn host(&self) -> &str {
+    pub(crate) fn host(&self) -> &str {
         self.base.host_str().unwrap_or_default()
     }
 
@@ -119,7 +120,7 @@ impl Endpoint {
         self.has_key && self.base.scheme() == "http" && !is_loopback(self.base.as_str())
     }
 
-    pub(super) fn no_reply(&self, error: reqwest::Error) -> Failure {
+    pub(crate) fn no_reply(&self, error: reqwest::Error) -> Failure {
         let cause = if error.is_connect() { Cause::Unreachable } else { Cause::Other };
         Failure::retry(cause, format!("no reply from {}: {}", self.shown(), innermost_cause(error)))
     }

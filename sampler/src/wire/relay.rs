@@ -5,20 +5,19 @@
 
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Limited};
 use hyper::body::Bytes;
+use hyper::header::CONTENT_TYPE;
 use hyper::{HeaderMap, Response};
 use reqwest::Body;
-use serde_json::Value;
-use skillodds_suites::{Fault, Problem};
+use skillodds_suites::{Fault, Problem, Spend};
 use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
-use super::endpoint::{Endpoint, Provider};
-use super::failure::{Failure, classify, error_in};
-use super::retries::Retries;
-use crate::AgentSpec;
+use crate::meter::Account;
+use crate::protocol::{Decoded, Decoder};
 use crate::secrets::redact;
+use crate::spec::AgentSpec;
+use crate::transport::{Endpoint, Failure, Provider, Retries, failure_of, settle};
 
 /// The key can do much more than generate, such as read the account's stored files.
 const PATHS: [&str; 5] = [
@@ -41,7 +40,26 @@ const UNFORWARDED: [&str; 9] = [
     "upgrade",
 ];
 const WAITING_STEP: Duration = Duration::from_millis(50);
-const LARGEST_ERROR: usize = 1 << 20;
+
+/// One request of a sandboxed program, and how to account for it.
+pub(super) struct Outgoing<'a> {
+    pub(super) url: Url,
+    pub(super) headers: &'a HeaderMap,
+    pub(super) body: Bytes,
+    /// `None` for a request that generates nothing, such as one that counts tokens.
+    pub(super) decoder: Option<&'static dyn Decoder>,
+    pub(super) account: &'a Account,
+    pub(super) spend_of: &'a (dyn Fn(&Decoded) -> Spend + Sync),
+}
+
+/// What is known of a response by the time that its head is passed on.
+pub(super) enum Answer {
+    Stream,
+    Whole(Decoded),
+    /// It is the agent's to deal with.
+    Refused(Failure),
+    Unread,
+}
 
 pub(crate) struct Relay {
     pub(crate) provider: &'static Provider,
@@ -67,9 +85,8 @@ impl Relay {
         }
     }
 
-    /// `None` for a path that an agent has no business with.
+    /// `path` follows the version. `None` for one that an agent has no business with.
     pub(crate) fn url(&self, path: &str, query: Option<&str>) -> Option<Url> {
-        let path = path.strip_prefix(self.provider.version.0)?;
         let is_model = |name: &str| {
             name.bytes().all(|letter| letter.is_ascii_alphanumeric() || b"-._".contains(&letter))
         };
@@ -88,14 +105,13 @@ impl Relay {
     }
 
     /// The error ends the trial. `lose` is told of time that is not the agent's.
-    pub(crate) async fn forward(
+    pub(super) async fn forward(
         &self,
-        url: Url,
-        headers: &HeaderMap,
-        body: Bytes,
+        outgoing: &Outgoing<'_>,
         lose: impl Fn(Duration),
-    ) -> Result<Response<Body>, Fault> {
-        let mut headers = headers.clone();
+    ) -> Result<(Response<Body>, Answer), Fault> {
+        let Outgoing { url, headers, body, .. } = outgoing;
+        let mut headers = (*headers).clone();
         for name in UNFORWARDED {
             headers.remove(name);
         }
@@ -114,7 +130,7 @@ impl Relay {
             let started = Instant::now();
             let request =
                 self.endpoint.client.post(url.clone()).headers(headers.clone()).body(body.clone());
-            match timeout(patience, self.attempt(request))
+            match timeout(patience, self.attempt(request, outgoing))
                 .await
                 .unwrap_or_else(|_| Err(Failure::timed_out(patience)))
             {
@@ -131,30 +147,54 @@ impl Relay {
         }
     }
 
-    async fn attempt(&self, request: reqwest::RequestBuilder) -> Result<Response<Body>, Failure> {
-        let response = request.send().await.map_err(|error| self.endpoint.no_reply(error))?;
-        let (mut head, body) = Response::from(response).into_parts();
-        head.version = hyper::Version::HTTP_11;
-        for name in ["connection", "transfer-encoding", "content-length", "set-cookie"] {
-            head.headers.remove(name);
+    async fn attempt(
+        &self,
+        request: reqwest::RequestBuilder,
+        &Outgoing { decoder, account, spend_of, .. }: &Outgoing<'_>,
+    ) -> Result<(Response<Body>, Answer), Failure> {
+        let mut response = self.endpoint.send(request, account).await?;
+        let (status, kind) = (response.status(), response.headers().get(CONTENT_TYPE));
+        let is_stream = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+        if status.is_success() && is_stream && decoder.is_some() {
+            return Ok((passed_on(response, None), Answer::Stream));
         }
-        if head.status.is_success() {
-            return Ok(Response::from_parts(head, body));
-        }
-        let bytes = Limited::new(body, LARGEST_ERROR)
-            .collect()
-            .await
-            .map(|body| body.to_bytes())
-            .unwrap_or_default();
-        let text = redact(&String::from_utf8_lossy(&bytes));
-        let body = serde_json::from_str(&text).unwrap_or_else(|_| Value::from(text.as_str()));
-        match classify(head.status.as_u16(), &head.headers, error_in(&body).unwrap_or(&body)) {
-            // Agents also ask side questions of other models, and cope when those are refused.
-            Failure::Final(_) if matches!(head.status.as_u16(), 403..=405) => {
-                Ok(Response::from_parts(head, text.into()))
+        let bytes = self.endpoint.read(&mut response).await?;
+        let failure = match decoder.filter(|_| status.is_success()) {
+            Some(decoder) => {
+                match settle(decoder, response.headers(), &bytes, account, spend_of).into_result() {
+                    Ok(whole) => {
+                        return Ok((passed_on(response, Some(bytes)), Answer::Whole(whole)));
+                    }
+                    Err(failure) => failure,
+                }
             }
-            failure @ (Failure::Retry { .. } | Failure::Final(_)) => Err(failure),
-            _ => Ok(Response::from_parts(head, text.into())),
+            None => {
+                account.answered();
+                if status.is_success() {
+                    return Ok((passed_on(response, Some(bytes)), Answer::Unread));
+                }
+                failure_of(status.as_u16(), response.headers(), &bytes)
+            }
+        };
+        // Agents also ask side questions of other models, and cope when those are refused.
+        let is_refusal = matches!(status.as_u16(), 403..=405);
+        match failure {
+            Failure::Retry { .. } => Err(failure),
+            Failure::Final(_) if !is_refusal => Err(failure),
+            _ => {
+                let text = redact(&String::from_utf8_lossy(&bytes));
+                Ok((passed_on(response, Some(text.into())), Answer::Refused(failure)))
+            }
         }
     }
+}
+
+/// `bytes` is its body, if that has been read.
+fn passed_on(response: reqwest::Response, bytes: Option<Vec<u8>>) -> Response<Body> {
+    let (mut head, body) = Response::from(response).into_parts();
+    head.version = hyper::Version::HTTP_11;
+    for name in ["connection", "transfer-encoding", "content-length", "set-cookie"] {
+        head.headers.remove(name);
+    }
+    Response::from_parts(head, bytes.map_or(body, Body::from))
 }

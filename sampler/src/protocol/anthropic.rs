@@ -1,11 +1,15 @@
 //! Anthropic Messages.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use skillodds_suites::{Arguments, ToolResult, Usage};
 
-use super::endpoint::{ANTHROPIC, Provider};
-use super::{Protocol, Request, append, call_id, replayable, text, tokens};
-use crate::conversation::{Reply, Stop, ToolCall};
+use super::reply::{Reply, Stop, ToolCall};
+use super::{
+    Decoder, Protocol, Request, SentResult, append, call_id, content, extend_text, items,
+    replayable, set, since_last_reply, text, tokens,
+};
 
 /// The API demands a cap. This one leaves room to think, and needs no streaming.
 const DEFAULT_OUTPUT_CAP: u32 = 16_000;
@@ -13,10 +17,6 @@ const DEFAULT_OUTPUT_CAP: u32 = 16_000;
 pub(crate) struct Anthropic;
 
 impl Protocol for Anthropic {
-    fn provider(&self) -> &'static Provider {
-        &ANTHROPIC
-    }
-
     fn path(&self) -> &'static str {
         "/messages"
     }
@@ -55,7 +55,9 @@ impl Protocol for Anthropic {
         }
         body
     }
+}
 
+impl Decoder for Anthropic {
     fn read_reply(&self, body: &Value) -> Option<(Reply, Vec<Value>)> {
         let mut reply = Reply::default();
         let mut echo = Vec::new();
@@ -83,6 +85,7 @@ impl Protocol for Anthropic {
             echo.push(block);
         }
         reply.stop = match text(&body["stop_reason"]) {
+            "tool_use" if reply.calls.is_empty() => Stop::LostCall,
             "end_turn" | "tool_use" | "stop_sequence" | "" => Stop::Natural,
             "pause_turn" => Stop::Paused,
             "max_tokens" => Stop::OutputCap,
@@ -94,7 +97,8 @@ impl Protocol for Anthropic {
     }
 
     /// Anthropic's input buckets add up, and its output contains the thinking.
-    fn read_usage(&self, usage: &Value) -> Option<Usage> {
+    fn read_usage(&self, body: &Value) -> Option<Usage> {
+        let usage = &body["usage"];
         let all_output = usage["output_tokens"].as_u64()?;
         let written = tokens(&usage["cache_creation_input_tokens"]);
         let cache_write_1h =
@@ -108,5 +112,56 @@ impl Protocol for Anthropic {
             output: all_output - reasoning,
             reasoning,
         })
+    }
+
+    fn assemble(&self, events: Vec<Value>) -> (Value, bool) {
+        let (mut body, mut usage) = (json!({}), json!({}));
+        let mut blocks: BTreeMap<u64, Value> = BTreeMap::new();
+        let mut is_whole = false;
+        for event in &events {
+            let (index, delta) = (tokens(&event["index"]), &event["delta"]);
+            let counts = event.get("usage").unwrap_or(&event["message"]["usage"]);
+            for (field, count) in counts.as_object().into_iter().flatten() {
+                if !count.is_null() {
+                    usage[field] = count.clone();
+                }
+            }
+            match (text(&event["type"]), blocks.get_mut(&index)) {
+                ("message_start", _) => body["model"] = event["message"]["model"].clone(),
+                ("content_block_start", _) => {
+                    _ = blocks.insert(index, event["content_block"].clone())
+                }
+                ("content_block_delta", Some(block)) => {
+                    for field in ["text", "thinking", "signature", "partial_json"] {
+                        extend_text(block, field, &delta[field]);
+                    }
+                }
+                ("message_delta", _) if delta["stop_reason"].is_string() => {
+                    (body["stop_reason"], is_whole) = (delta["stop_reason"].clone(), true);
+                }
+                ("message_stop", _) => is_whole = true,
+                ("error", _) => body["error"] = event["error"].clone(),
+                _ => {}
+            }
+        }
+        for block in blocks.values_mut() {
+            let input = block.as_object_mut().and_then(|block| block.remove("partial_json"));
+            if let Some(input) = input.filter(|input| input != "") {
+                set(block, "input", input);
+            }
+        }
+        (body["content"], body["usage"]) = (blocks.into_values().collect(), usage);
+        (body, is_whole)
+    }
+
+    fn read_results(&self, request: &Value) -> Vec<SentResult> {
+        let messages = since_last_reply(&request["messages"], |m| m["role"] == "assistant");
+        let blocks = messages.iter().flat_map(|message| items(&message["content"]));
+        let result = |block: &Value| SentResult {
+            call: text(&block["tool_use_id"]).to_owned(),
+            text: content(&block["content"]),
+            succeeded: Some(block["is_error"] != true),
+        };
+        blocks.filter(|block| block["type"] == "tool_result").map(result).collect()
     }
 }

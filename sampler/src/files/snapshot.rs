@@ -17,11 +17,13 @@ const LARGEST_READ: u64 = 16 << 20;
 const MOST_BYTES_READ: u64 = 4 << 30;
 
 #[derive(Default)]
-pub(super) struct Snapshot {
+pub(crate) struct Snapshot {
     /// What holds for any path that `files` does not name.
     lower: Option<Arc<Snapshot>>,
     /// `None` for a file of `lower` that is gone.
     files: BTreeMap<String, Option<State>>,
+    /// The folders that have a `.git`, each with a slash at its end, or empty for the root.
+    pub(crate) repositories: Vec<String>,
 }
 
 struct State {
@@ -33,10 +35,10 @@ struct State {
 
 impl Snapshot {
     /// With an overlay's lower layer and upper folder, only what is in the upper is looked at.
-    pub(super) fn take(root: PathBuf, overlay: Option<(Arc<Self>, PathBuf)>) -> io::Result<Self> {
+    pub(crate) fn take(root: PathBuf, overlay: Option<(Arc<Self>, PathBuf)>) -> io::Result<Self> {
         let (lower, upper) = overlay.unzip();
         let mut files = BTreeMap::new();
-        let mut bytes_read = 0;
+        let (mut bytes_read, mut repositories) = (0, Vec::new());
         let is_there = root.symlink_metadata().is_ok_and(|root| root.is_dir());
         let top = root.clone();
         let mut folders: Vec<(PathBuf, String)> =
@@ -66,9 +68,11 @@ impl Snapshot {
                 let (name, metadata) =
                     (format!("{prefix}{}", entry.file_name().display()), entry.metadata()?);
                 if entry.file_name() == ".git" {
+                    repositories.push(prefix.clone());
                     continue;
                 } else if metadata.is_dir() {
-                    folders.push((entry.path(), name + "/"));
+                    folders
+                        .extend((!is_work_tree(&entry.path())).then(|| (entry.path(), name + "/")));
                     continue;
                 }
                 bytes_read += if metadata.len() <= LARGEST_READ { metadata.len() } else { 0 };
@@ -80,7 +84,7 @@ impl Snapshot {
                 files.insert(name, Some(State::of(entry.path(), &metadata)));
             }
         }
-        Ok(Self { lower, files })
+        Ok(Self { lower, files, repositories })
     }
 
     /// Its files under `prefix` whose way down is no longer among the entries of that folder.
@@ -109,7 +113,7 @@ impl Snapshot {
         self.files.get(path).map_or_else(|| self.lower.as_ref()?.get(path), Option::as_ref)
     }
 
-    pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
         let untouched = self
             .lower
             .iter()
@@ -120,7 +124,7 @@ impl Snapshot {
             .map(String::as_str)
     }
 
-    pub(super) fn change_of(&self, path: &str, before: &Self) -> Option<ChangeKind> {
+    pub(crate) fn change_of(&self, path: &str, before: &Self) -> Option<ChangeKind> {
         match (before.get(path), self.get(path)) {
             (None, Some(_)) => Some(ChangeKind::Added),
             (Some(_), None) => Some(ChangeKind::Deleted),
@@ -131,7 +135,7 @@ impl Snapshot {
         }
     }
 
-    pub(super) fn changes_since<'a>(
+    pub(crate) fn changes_since<'a>(
         &'a self,
         before: &'a Self,
     ) -> impl Iterator<Item = (&'a str, ChangeKind)> {
@@ -144,7 +148,7 @@ impl Snapshot {
     }
 
     /// Reads the file again, so nothing may have run since the snapshot was taken.
-    pub(super) fn text(&self, path: &str) -> Result<String, String> {
+    pub(crate) fn text(&self, path: &str) -> Result<String, String> {
         let Some(state) = self.get(path) else { return Ok(String::new()) };
         let bytes = state
             .lines
@@ -157,19 +161,45 @@ impl Snapshot {
     }
 
     /// The lines that the file has more often than it had before.
-    pub(super) fn added_text(&self, path: &str, before: &Self) -> Result<String, String> {
-        let mut old: HashMap<u64, usize> = HashMap::new();
-        for &line in
-            before.get(path).and_then(|state| state.lines.as_ref().ok()).into_iter().flatten()
-        {
-            *old.entry(line).or_default() += 1;
-        }
-        let text = self.text(path)?;
-        let is_new = |line: &&str| {
-            old.get_mut(&hash(line)).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
-        };
-        Ok(text.lines().filter(is_new).collect::<Vec<_>>().join("\n"))
+    pub(crate) fn added_text(&self, path: &str, before: &Self) -> Result<String, String> {
+        Ok(before.lines_added_by(path, &self.text(path)?))
     }
+
+    /// The lines that `text` has more often than this snapshot's file.
+    pub(crate) fn lines_added_by(&self, path: &str, text: &str) -> String {
+        let old = self.get(path).and_then(|state| state.lines.as_ref().ok());
+        lines_beyond(old.into_iter().flatten().copied(), text)
+    }
+
+    /// `None` if it has no such file.
+    pub(crate) fn has_text(&self, path: &str, text: &str) -> Option<bool> {
+        let is_same = |lines: &Vec<u64>| text.lines().map(hash).eq(lines.iter().copied());
+        self.get(path).map(|state| state.lines.as_ref().is_ok_and(is_same))
+    }
+}
+
+/// The lines that `new` has more often than `old`.
+pub(crate) fn added_lines(old: &str, new: &str) -> String {
+    lines_beyond(old.lines().map(hash), new)
+}
+
+fn lines_beyond(old_lines: impl Iterator<Item = u64>, text: &str) -> String {
+    let mut old: HashMap<u64, usize> = HashMap::new();
+    old_lines.for_each(|line| *old.entry(line).or_default() += 1);
+    let is_new = |line: &&str| {
+        old.get_mut(&hash(line)).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
+    };
+    text.lines().filter(is_new).collect::<Vec<_>>().join("\n")
+}
+
+/// A second work tree is a copy of the project, not new files. git tells what was changed in it.
+fn is_work_tree(folder: &Path) -> bool {
+    let link = folder.join(".git");
+    link.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() < 4096)
+        && fs::read_to_string(link).is_ok_and(|target| {
+            target.contains("/.git/worktrees/")
+                && (target.contains("/workspace/") || target.contains(" ../"))
+        })
 }
 
 impl State {

@@ -3,20 +3,15 @@
 use serde_json::{Value, json};
 use skillodds_suites::{Arguments, ToolResult, Usage};
 
-use super::endpoint::{OPENAI, Provider};
+use super::reply::{Reply, Stop, ToolCall};
 use super::{
-    OPENAI_HOST, Protocol, Request, append, call_id, inclusive_usage, items, replayable,
-    result_text, text,
+    Decoder, OPENAI_HOST, Protocol, Request, SentResult, append, call_id, content, extend_text,
+    inclusive_usage, items, replayable, result_text, set, since_last_reply, text,
 };
-use crate::conversation::{Reply, Stop, ToolCall};
 
 pub(crate) struct Chat;
 
 impl Protocol for Chat {
-    fn provider(&self) -> &'static Provider {
-        &OPENAI
-    }
-
     fn path(&self) -> &'static str {
         "/chat/completions"
     }
@@ -54,7 +49,9 @@ impl Protocol for Chat {
         request.add_cache_key(&mut body);
         body
     }
+}
 
+impl Decoder for Chat {
     fn read_reply(&self, body: &Value) -> Option<(Reply, Vec<Value>)> {
         let choice = &body["choices"][0];
         let message = Some(&choice["message"]).filter(|message| message.is_object())?;
@@ -87,6 +84,8 @@ impl Protocol for Chat {
         }
         reply.stop = match text(&choice["finish_reason"]) {
             "length" => Stop::OutputCap,
+            "model_length" => Stop::ContextFull,
+            "tool_calls" | "function_call" if reply.calls.is_empty() => Stop::LostCall,
             _ if !refusal.is_empty() => Stop::Other("refusal".to_owned()),
             "stop" | "tool_calls" | "function_call" | "" => Stop::Natural,
             other => Stop::Other(other.to_owned()),
@@ -104,7 +103,63 @@ impl Protocol for Chat {
         Some((reply, vec![echo]))
     }
 
-    fn read_usage(&self, usage: &Value) -> Option<Usage> {
-        inclusive_usage(usage, "prompt_tokens", "completion_tokens")
+    fn read_usage(&self, body: &Value) -> Option<Usage> {
+        inclusive_usage(&body["usage"], "prompt_tokens", "completion_tokens")
+    }
+
+    fn assemble(&self, events: Vec<Value>) -> (Value, bool) {
+        let (mut body, mut message, mut reason) = (json!({}), json!({}), Value::Null);
+        let mut calls: Vec<(&Value, Value)> = Vec::new();
+        for event in &events {
+            let (choice, delta) = (&event["choices"][0], &event["choices"][0]["delta"]);
+            for (field, value) in ["model", "usage", "error"].map(|field| (field, &event[field])) {
+                if !value.is_null() {
+                    body[field] = value.clone();
+                }
+            }
+            for field in ["content", "refusal", "reasoning", "reasoning_content"] {
+                extend_text(&mut message, field, &delta[field]);
+            }
+            for piece in items(&delta["tool_calls"]) {
+                add_to_call(&mut calls, piece);
+            }
+            if choice["finish_reason"].is_string() {
+                reason = choice["finish_reason"].clone();
+            }
+        }
+        message["tool_calls"] = calls.into_iter().map(|(_, call)| call).collect();
+        let is_whole = !reason.is_null();
+        body["choices"] = json!([{"message": message, "finish_reason": reason}]);
+        (body, is_whole)
+    }
+
+    fn read_results(&self, request: &Value) -> Vec<SentResult> {
+        let messages = since_last_reply(&request["messages"], |m| m["role"] == "assistant");
+        let result = |message: &Value| SentResult {
+            call: text(&message["tool_call_id"]).to_owned(),
+            text: content(&message["content"]),
+            succeeded: None,
+        };
+        messages.iter().filter(|message| message["role"] == "tool").map(result).collect()
+    }
+}
+
+/// `calls` has each call with its index. Some servers give every call the index 0 or none, so a
+/// new id starts a new call too.
+fn add_to_call<'a>(calls: &mut Vec<(&'a Value, Value)>, piece: &'a Value) {
+    let (index, id, function) = (&piece["index"], text(&piece["id"]), &piece["function"]);
+    let is_same =
+        |(own, call): &&mut (&Value, Value)| *own == index && (id.is_empty() || call["id"] == id);
+    match calls.iter_mut().rfind(is_same) {
+        Some((_, call)) => {
+            extend_text(&mut call["function"], "arguments", &function["arguments"]);
+            if text(&call["function"]["name"]).is_empty() {
+                set(&mut call["function"], "name", function["name"].clone());
+            }
+        }
+        None => {
+            let function = json!({"name": function["name"], "arguments": function["arguments"]});
+            calls.push((index, json!({"id": id, "function": function})));
+        }
     }
 }

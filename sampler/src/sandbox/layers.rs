@@ -11,9 +11,8 @@ use skillodds_suites::Fixture;
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use super::install;
-use super::snapshot::Snapshot;
-use crate::sandbox::{Gateway, Sandbox, SandboxKind, Session};
+use super::{Sandbox, SandboxKind, Session, SessionSpec};
+use crate::files::{Snapshot, install};
 
 /// A smaller fixture is quick to copy, and a copy has none of an overlay's quirks.
 const FEWEST_ITEMS: usize = 500;
@@ -25,13 +24,13 @@ type Slot = Arc<OnceCell<Option<Arc<Layer>>>>;
 #[derive(Default)]
 pub(crate) struct Layers(Mutex<HashMap<String, Slot>>);
 
-pub(super) struct Layer {
+pub(crate) struct Layer {
     folder: TempDir,
-    pub(super) snapshot: Arc<Snapshot>,
+    pub(crate) snapshot: Arc<Snapshot>,
 }
 
 impl Layer {
-    pub(super) async fn of(sandbox: &Sandbox, fixture: &Arc<Fixture>) -> Option<Arc<Self>> {
+    pub(crate) async fn of(sandbox: &Sandbox, fixture: &Arc<Fixture>) -> Option<Arc<Self>> {
         if sandbox.info().kind != SandboxKind::Bwrap || fixture.items.len() < FEWEST_ITEMS {
             return None;
         }
@@ -47,11 +46,14 @@ impl Layer {
             let fixture = fixture.clone();
             let layer =
                 tokio::task::spawn_blocking(move || Self::copy(&fixture)).await.ok()?.ok()?;
-            Session::start_over(sandbox, Gateway::default(), false, Some(&layer.path()))
-                .await
-                .ok()?
-                .close()
-                .await;
+            Session::start(
+                sandbox,
+                SessionSpec { lower: Some(layer.path()), ..SessionSpec::default() },
+            )
+            .await
+            .ok()?
+            .close()
+            .await;
             Some(Arc::new(layer))
         };
         slot.get_or_init(make).await.clone()
@@ -66,7 +68,7 @@ impl Layer {
         Ok(Self { snapshot: Snapshot::take(folder.path().join("workspace"), None)?.into(), folder })
     }
 
-    pub(super) fn path(&self) -> PathBuf {
+    pub(crate) fn path(&self) -> PathBuf {
         self.folder.path().join("workspace")
     }
 }

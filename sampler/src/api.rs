@@ -3,24 +3,38 @@
 use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
-use skillodds_suites::{Ending, Fault, Price, Problem, Spend, ToolResult, Usage};
+use skillodds_suites::{Ending, Fault, Price, Problem, ToolResult, Usage};
+use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::endpoint::Endpoint;
-use super::failure::{Cause, Failure, classify, error_in};
-use super::retries::Retries;
-use super::{Protocol, Request};
-use crate::AgentSpec;
-use crate::briefing::Briefing;
-use crate::conversation::{Conversation, Meter, Reply, Stop};
+use crate::meter::{Account, Meter};
+use crate::model::Conversation;
+use crate::protocol::{Briefing, Decoded, Protocol, Reply, Request};
+use crate::spec::AgentSpec;
+use crate::transport::{Endpoint, Failure, Provider, Retries, failure_of, settle};
 
-const LARGEST_BODY: usize = 16 << 20;
+/// Providers cache nothing shorter than 1,024 tokens, which is about this many bytes.
+const SHORTEST_CACHED: usize = 4096;
 
 /// Fields that we add unasked, each with a word by which a server's complaint names it.
 const OPTIONAL_FIELDS: [(&str, &str); 3] =
     [("seed", "seed"), ("include", "encrypted"), ("max_tokens", "max_completion_tokens")];
+
+/// A briefing that many conversations use, so that the provider can cache it.
+#[derive(Debug, Default)]
+pub(crate) struct SharedBriefing {
+    pub(crate) briefing: Briefing,
+    /// Set once a request with it has come back, and so may have filled the cache.
+    warmed: OnceCell<()>,
+}
+
+impl From<Briefing> for SharedBriefing {
+    fn from(briefing: Briefing) -> Self {
+        Self { briefing, warmed: OnceCell::new() }
+    }
+}
 
 pub(crate) struct ApiModel {
     protocol: &'static dyn Protocol,
@@ -34,84 +48,51 @@ pub(crate) struct ApiModel {
 impl ApiModel {
     pub(crate) fn new(
         protocol: &'static dyn Protocol,
+        provider: &Provider,
         model: &str,
         price: Option<Price>,
         spec: &AgentSpec,
     ) -> Result<Self, Problem> {
-        let endpoint = Endpoint::new(protocol.provider(), spec.base_url.as_deref())?;
+        let endpoint = Endpoint::new(provider, spec.base_url.as_deref())?;
         let (model, spec) = (model.to_owned(), spec.clone());
         Ok(Self { protocol, endpoint, model, price, spec, refused: RwLock::default() })
     }
 
     pub(crate) fn converse<'a>(
         &'a self,
-        briefing: &'a Briefing,
+        shared: &'a SharedBriefing,
         nonce: u64,
     ) -> ApiConversation<'a> {
-        ApiConversation { model: self, briefing, messages: Vec::new(), nonce }
+        ApiConversation { model: self, shared, messages: Vec::new(), nonce }
     }
 
-    async fn post(&self, request: Vec<u8>) -> Result<(u16, HeaderMap, Vec<u8>), reqwest::Error> {
-        let mut response = self
-            .endpoint
-            .client
-            .post(self.endpoint.url(self.protocol.path()))
+    async fn post(&self, request: Vec<u8>, account: &Account) -> Result<Decoded, Failure> {
+        let Self { endpoint, protocol, price, .. } = self;
+        let request = (endpoint.client.post(endpoint.url(protocol.path())))
             .header(CONTENT_TYPE, "application/json")
-            .body(request)
-            .send()
-            .await?;
-        let mut body = Vec::new();
-        while body.len() <= LARGEST_BODY
-            && let Some(chunk) = response.chunk().await?
-        {
-            body.extend_from_slice(&chunk);
+            .body(request);
+        let mut response = endpoint.send(request, account).await?;
+        let bytes = endpoint.read(&mut response).await?;
+        if !response.status().is_success() {
+            account.answered();
+            return Err(failure_of(response.status().as_u16(), response.headers(), &bytes));
         }
-        Ok((response.status().as_u16(), std::mem::take(response.headers_mut()), body))
+        let spend_of = |decoded: &Decoded| decoded.spend(price.as_ref());
+        settle(*protocol, response.headers(), &bytes, account, spend_of).into_result()
     }
 
     /// One request. `Ok(None)` means that the agent's time ran out first.
-    async fn attempt(&self, request: Vec<u8>, meter: &mut Meter) -> Result<Option<Value>, Failure> {
-        let patience = self.spec.request_timeout;
-        let started = Instant::now();
-        // Counted first, in case this future is dropped while it waits.
-        meter.spend.unanswered += 1;
-        let (status, headers, bytes) =
-            match timeout(patience.min(meter.time_left()), self.post(request)).await {
-                Ok(Ok(response)) => response,
-                Ok(Err(error)) => {
-                    meter.spend.unanswered -= u64::from(error.is_connect());
-                    return Err(self.endpoint.no_reply(error));
-                }
-                Err(_) if meter.time_left() <= patience => return Ok(None),
-                Err(_) => return Err(Failure::timed_out(patience)),
-            };
-        if bytes.len() > LARGEST_BODY {
-            let message = format!("the reply is over the limit of {} MiB", LARGEST_BODY >> 20);
-            return Err(Failure::Final(Fault::passing(message)));
+    async fn attempt(
+        &self,
+        request: Vec<u8>,
+        meter: &mut Meter,
+    ) -> Result<Option<Decoded>, Failure> {
+        let (patience, started) = (self.spec.request_timeout, Instant::now());
+        match timeout(patience.min(meter.time_left()), self.post(request, &meter.account)).await {
+            Ok(decoded) => decoded.inspect(|_| meter.time += started.elapsed()).map(Some),
+            Err(_) if meter.time_left() <= patience => Ok(None),
+            Err(_) => Err(Failure::timed_out(patience)),
         }
-        let body = match serde_json::from_slice(&bytes) {
-            Ok(body) => body,
-            Err(error) if status == 200 => {
-                return Err(Failure::retry(
-                    Cause::Other,
-                    format!("the reply is not JSON: {error}"),
-                ));
-            }
-            Err(_) => Value::from(String::from_utf8_lossy(&bytes)),
-        };
-        meter.spend.unanswered -= 1;
-        let error = error_in(&body).or((status != 200).then_some(&body));
-        let usage = self.protocol.read_usage(&body["usage"]);
-        if error.is_none() || usage.is_some() {
-            let reported = body["usage"]["cost"].as_f64().filter(|cost| (0.0..1e6).contains(cost));
-            let priced = || self.price.as_ref().zip(usage).map(|(price, usage)| price.cost(usage));
-            meter.spend += Spend { usage, cost_usd: reported.or_else(priced), unanswered: 0 };
-        }
-        if let Some(error) = error {
-            return Err(classify(status, &headers, error));
-        }
-        meter.time += started.elapsed();
-        Ok(Some(body))
     }
 
     /// One request in its turn.
@@ -124,9 +105,9 @@ impl ApiModel {
         let request = serde_json::to_vec(request).unwrap_or_default();
         let ticket = self.spec.pace.admit(request.len()).await;
         match self.attempt(request, meter).await {
-            Ok(Some(body)) => {
-                ticket.answered(self.protocol.read_usage(&body["usage"]).map(Usage::total));
-                Attempt::Answered(body)
+            Ok(Some(decoded)) => {
+                ticket.answered(decoded.usage().map(Usage::total));
+                Attempt::Answered(decoded)
             }
             Ok(None) => Attempt::OutOfTime,
             Err(failure) => {
@@ -152,7 +133,7 @@ impl ApiModel {
 }
 
 enum Attempt {
-    Answered(Value),
+    Answered(Decoded),
     OutOfTime,
     Again(Duration),
     Failed(Failure),
@@ -160,7 +141,7 @@ enum Attempt {
 
 pub(crate) struct ApiConversation<'a> {
     model: &'a ApiModel,
-    briefing: &'a Briefing,
+    shared: &'a SharedBriefing,
     messages: Vec<Value>,
     nonce: u64,
 }
@@ -170,7 +151,7 @@ impl ApiConversation<'_> {
         let ApiModel { protocol, model, spec, endpoint, refused, .. } = self.model;
         let mut body = protocol.request(&Request {
             model,
-            briefing: self.briefing,
+            briefing: &self.shared.briefing,
             messages: &self.messages,
             options: &spec.options,
             host: endpoint.host(),
@@ -196,28 +177,25 @@ impl ApiConversation<'_> {
     ) -> Attempt {
         let mut first = None;
         let warm = async {
-            if self.briefing.is_worth_caching() {
+            if self.shared.briefing.bytes() >= SHORTEST_CACHED {
                 first = Some(self.model.paced(request, retries, meter).await);
             }
         };
-        self.briefing.warmed.get_or_init(|| warm).await;
+        self.shared.warmed.get_or_init(|| warm).await;
         match first {
             Some(result) => result,
             None => self.model.paced(request, retries, meter).await,
         }
     }
 
-    fn accept(&mut self, body: &Value) -> Result<Reply, Ending> {
-        let protocol = self.model.protocol;
-        let (mut reply, echo) = protocol.read_reply(body).ok_or_else(|| {
+    fn accept(&mut self, decoded: &Decoded) -> Result<Reply, Ending> {
+        let (reply, echo) = decoded.reply().ok_or_else(|| {
             let kind = self.model.spec.kind.name();
             Ending::Failed(Fault::passing(format!(
                 "the reply does not have the shape that the {kind} agent expects"
             )))
         })?;
         self.messages.extend(echo);
-        reply.visible_tokens = protocol.read_usage(&body["usage"]).map(|usage| usage.output);
-        reply.model = body["model"].as_str().map(|model| model.chars().take(200).collect());
         Ok(reply)
     }
 }
@@ -242,7 +220,7 @@ impl Conversation for ApiConversation<'_> {
         loop {
             let request = self.request();
             match self.attempt(&request, &mut retries, meter).await {
-                Attempt::Answered(body) => return self.accept(&body),
+                Attempt::Answered(decoded) => return self.accept(&decoded),
                 Attempt::OutOfTime => return Err(meter.out_of_time()),
                 Attempt::Again(wait) => sleep(wait).await,
                 Attempt::Failed(Failure::Rejected(complaint))
@@ -252,13 +230,7 @@ impl Conversation for ApiConversation<'_> {
                     adjustments += 1;
                 }
                 Attempt::Failed(Failure::ContextFull) => return Err(Ending::OutOfContext),
-                Attempt::Failed(Failure::Blocked(reason)) => {
-                    return Ok(Reply {
-                        stop: Stop::Other(reason),
-                        visible_tokens: Some(0),
-                        ..Reply::default()
-                    });
-                }
+                Attempt::Failed(Failure::Blocked(reason)) => return Ok(Reply::blocked(reason)),
                 Attempt::Failed(failure) => return Err(Ending::Failed(failure.into_fault())),
             }
         }

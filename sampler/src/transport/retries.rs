@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use skillodds_suites::Fault;
 
-use super::failure::{Cause, Failure};
-use super::pace::Ticket;
-use crate::AgentSpec;
+use super::failure::Failure;
+use crate::pace::{Cause, Ticket};
+use crate::spec::AgentSpec;
 
 /// A wait that a server asks for is honoured up to this long, or as long as an outage may last.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -14,18 +14,18 @@ const DEFAULT_OUTAGE: Duration = Duration::from_secs(60);
 /// While the provider answers others, this many tries of one request mean that it never will.
 const MOST_TRIES_WHILE_UP: u32 = 100;
 
-pub(super) struct Retries<'a> {
+pub(crate) struct Retries<'a> {
     spec: &'a AgentSpec,
     used: u32,
 }
 
 impl<'a> Retries<'a> {
-    pub(super) fn new(spec: &'a AgentSpec) -> Self {
+    pub(crate) fn new(spec: &'a AgentSpec) -> Self {
         Self { spec, used: 0 }
     }
 
     /// How long to wait before the next try, or else the failure that stands.
-    pub(super) fn after(&mut self, ticket: Ticket, failure: Failure) -> Result<Duration, Failure> {
+    pub(crate) fn after(&mut self, ticket: Ticket, failure: Failure) -> Result<Duration, Failure> {
         let Failure::Retry { message, wait, cause } = failure else { return Err(failure) };
         let AgentSpec { retries, pace, .. } = self.spec;
         let max_outage = &self.spec.max_outage.unwrap_or(DEFAULT_OUTAGE);

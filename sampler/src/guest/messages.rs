@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// An image can hold an older skillodds than the host's. Raise this with any change below.
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 pub(crate) const CHUNK: usize = 32 << 10;
 /// A program that prints more is killed.
 pub(crate) const MOST_OUTPUT: usize = 32 << 20;
@@ -19,6 +19,7 @@ pub(crate) enum ToGuest {
     /// Prints a file and empties it, as a program would. It exits 1 if there is no such plain file.
     Take(String),
     Kill,
+    Limit(Quota),
     /// Ends every process, in the background too.
     Sweep,
     /// No bytes close the connection.
@@ -42,6 +43,16 @@ pub(crate) enum FromGuest {
     Stderr(Vec<u8>),
     Exited(i32),
     Swept,
+    Started(Started),
+    /// The process that was the program with this id.
+    Ended {
+        id: u32,
+        exit: i32,
+    },
+    /// A program that was to be observed could not be.
+    Unobserved,
+    /// Every process is being killed, for this reason.
+    OverQuota(String),
     Connected(u32),
     /// No bytes close the connection.
     Data {
@@ -56,6 +67,29 @@ pub(crate) struct Program {
     pub(crate) variables: Vec<(String, String)>,
     pub(crate) folder: String,
     pub(crate) stdin: String,
+    /// Whether to report each program that it starts. Only a sweep may come between such a
+    /// program and one that is not observed.
+    pub(crate) is_observed: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Quota {
+    pub(crate) bytes: u64,
+    pub(crate) processes: u32,
+}
+
+/// One `execve` that succeeded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Started {
+    pub(crate) id: u32,
+    /// The program that forked it, or that it took the place of.
+    pub(crate) parent: Option<u32>,
+    pub(crate) pid: i32,
+    pub(crate) words: Vec<String>,
+    pub(crate) file: Option<String>,
+    pub(crate) folder: String,
+    /// How they differ from its parent's: `NAME=value`, or `NAME` for one that is gone.
+    pub(crate) variables: Vec<String>,
 }
 
 pub(crate) fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {

@@ -6,10 +6,12 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 use skillodds_suites::{Ending, Fault, excerpt};
 
-use super::text;
+use crate::pace::Cause;
+use crate::protocol::{items, text};
 use crate::secrets::redact;
 
-const OUT_OF_CREDIT: [&str; 8] = [
+const OUT_OF_CREDIT: [&str; 9] = [
+    "contract_spend_limit_reached",
     "usage_limit_reached",
     "insufficient_quota",
     "credit_balance_exhausted",
@@ -31,19 +33,23 @@ const HOPELESS_PHRASES: [&str; 8] = [
     "not logged in",
 ];
 const CONTEXT_FULL: [&str; 2] = ["context_length_exceeded", "exceed_context_size_error"];
-const CONTEXT_FULL_PHRASES: [&str; 4] = [
+const CONTEXT_FULL_PHRASES: [&str; 5] = [
+    "exceeds the maximum number of tokens allowed",
     "prompt is too long",
     "maximum context length",
     "exceeds the context window",
     "exceed context limit",
 ];
-/// Reasons with which a server admits that it, and not the model, ended the reply.
-const BROKEN_OFF: [&str; 6] =
-    ["error", "abort", "aborted", "cancelled", "timeout", "insufficient_system_resource"];
-const BLOCKED: [&str; 3] = ["invalid_prompt", "content_filter", "content_policy_violation"];
+const BLOCKED: [&str; 5] = [
+    "invalid_prompt",
+    "content_filter",
+    "content_policy_violation",
+    "misalignment_policy_violation",
+    "bio_policy",
+];
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Failure {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Failure {
     Retry {
         message: String,
         wait: Option<Duration>,
@@ -57,26 +63,17 @@ pub(super) enum Failure {
     Blocked(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
-    /// A rate limit or overload, which fewer requests would ease.
-    Busy,
-    Unreachable,
-    /// It may be this one request's doing.
-    Other,
-}
-
 impl Failure {
-    pub(super) fn retry(cause: Cause, message: String) -> Self {
+    pub(crate) fn retry(cause: Cause, message: String) -> Self {
         Self::Retry { message, wait: None, cause }
     }
 
-    pub(super) fn timed_out(patience: Duration) -> Self {
+    pub(crate) fn timed_out(patience: Duration) -> Self {
         Self::retry(Cause::Other, format!("no reply within {} s", patience.as_secs_f64()))
     }
 
     /// Once there is no more retrying.
-    pub(super) fn into_fault(self) -> Fault {
+    pub(crate) fn into_fault(self) -> Fault {
         match self {
             Self::Final(fault) => fault,
             Self::Retry { message, .. } | Self::Rejected(message) | Self::Blocked(message) => {
@@ -94,27 +91,17 @@ pub(crate) fn ending_of_error(status: Option<u64>, message: &str) -> Ending {
     let message = excerpt(message, 400);
     if says(&CONTEXT_FULL_PHRASES) || says(&["ran out of room in the model's context"]) {
         Ending::OutOfContext
-    } else if says(&["output token maximum"]) {
+    } else if says(&["output token maximum", "reason: max_output_tokens"]) {
         Ending::OutOfOutput
+    } else if says(&BLOCKED) {
+        Ending::Finished
     } else {
         let fatal = matches!(status, Some(401..=404)) || says(&HOPELESS_PHRASES);
         Ending::Failed(Fault { fatal, ..Fault::passing(message) })
     }
 }
 
-/// The error in a body, which may have come with any status.
-pub(super) fn error_in(body: &Value) -> Option<&Value> {
-    let choice = &body["choices"][0];
-    let explicit = [&body["error"], &choice["error"]].into_iter().find(|error| match error {
-        Value::Object(fields) => !fields.is_empty(),
-        other => !text(other).is_empty(),
-    });
-    let failed = ["failed", "cancelled"].contains(&text(&body["status"]))
-        || BROKEN_OFF.contains(&text(&choice["finish_reason"]));
-    explicit.or(failed.then_some(body))
-}
-
-pub(super) fn classify(status: u16, headers: &HeaderMap, error: &Value) -> Failure {
+pub(crate) fn classify(status: u16, headers: &HeaderMap, error: &Value) -> Failure {
     let codes = [&error["type"], &error["code"], &error["details"]["error_code"]].map(text);
     let has = |known: &[&str]| codes.iter().find(|code| known.contains(code));
     let said = error["message"]
@@ -128,7 +115,7 @@ pub(super) fn classify(status: u16, headers: &HeaderMap, error: &Value) -> Failu
         redact(&said).split_whitespace().take(60).map(|w| w.chars().take(80).collect()).collect();
     let message =
         format!("HTTP {status}: {}", words.join(" ")).trim_end_matches([':', ' ']).to_owned();
-    let wait = requested_wait(headers);
+    let wait = requested_wait(headers).or_else(|| retry_delay(error));
     let is_bad_request = matches!(status, 400 | 413 | 422);
 
     if status == 429 && header(headers, "anthropic-ratelimit-unified-status") == Some("rejected") {
@@ -144,6 +131,10 @@ pub(super) fn classify(status: u16, headers: &HeaderMap, error: &Value) -> Failu
     }
     if let Some(code) = has(&BLOCKED) {
         return Failure::Blocked((*code).to_owned());
+    }
+    // OpenRouter's moderation has no code of its own.
+    if status == 403 && (error["metadata"]["reasons"].is_array() || says(&["was flagged"])) {
+        return Failure::Blocked("moderation".to_owned());
     }
     let worth_retrying = match header(headers, "x-should-retry") {
         Some("true") => true,
@@ -184,6 +175,12 @@ fn implied_status(error: &Value, codes: &[&str]) -> u16 {
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok().map(str::trim)
+}
+
+/// Gemini puts its wait in the body, as `37s`.
+fn retry_delay(error: &Value) -> Option<Duration> {
+    let delay = items(&error["details"]).iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
 }
 
 fn requested_wait(headers: &HeaderMap) -> Option<Duration> {
@@ -238,6 +235,12 @@ mod tests {
             (400, json!({"code": "context_length_exceeded"}), "context"),
             (400, json!({"message": "prompt is too long: 9 tokens > 8 maximum"}), "context"),
             (400, json!({"code": "invalid_prompt"}), "refusal"),
+            (403, json!({"code": "misalignment_policy_violation"}), "refusal"),
+            (200, json!({"code": "bio_policy"}), "refusal"),
+            (403, json!({"code": 403, "metadata": {"reasons": ["violence"]}}), "refusal"),
+            (429, json!({"code": "contract_spend_limit_reached"}), "fatal"),
+            (429, json!({"details": [{"@type": "x"}, {"retryDelay": "37s"}]}), "retry in 37"),
+            (400, json!({"message": "exceeds the maximum number of tokens allowed"}), "context"),
             (200, json!({"code": 401}), "fatal"),
             (200, json!({"code": "502"}), "retry"),
             (200, json!({"type": "overloaded_error"}), "retry"),

@@ -3,19 +3,15 @@
 use serde_json::{Value, json};
 use skillodds_suites::{Arguments, ToolResult, Usage};
 
-use super::endpoint::{OPENAI, Provider};
+use super::reply::{Reply, Stop, ToolCall};
 use super::{
-    Protocol, Request, append, call_id, inclusive_usage, items, replayable, result_text, text,
+    Decoder, Protocol, Request, SentResult, append, call_id, content, inclusive_usage, items,
+    replayable, result_text, set, since_last_reply, text,
 };
-use crate::conversation::{Reply, Stop, ToolCall};
 
 pub(crate) struct Responses;
 
 impl Protocol for Responses {
-    fn provider(&self) -> &'static Provider {
-        &OPENAI
-    }
-
     fn path(&self) -> &'static str {
         "/responses"
     }
@@ -60,7 +56,9 @@ impl Protocol for Responses {
         request.add_cache_key(&mut body);
         body
     }
+}
 
+impl Decoder for Responses {
     fn read_reply(&self, body: &Value) -> Option<(Reply, Vec<Value>)> {
         let mut reply = Reply::default();
         // Items go back whole, since reasoning carries `encrypted_content` and messages a `phase`.
@@ -91,6 +89,20 @@ impl Protocol for Responses {
                         arguments,
                     });
                 }
+                // A tool that takes free text, such as a patch, and the API's own shell tools.
+                kind @ ("custom_tool_call" | "local_shell_call" | "shell_call") => {
+                    let (name, arguments) = match kind {
+                        "custom_tool_call" => {
+                            (text(&item["name"]), json!({"input": item["input"]}))
+                        }
+                        _ => ("shell", item["action"].clone()),
+                    };
+                    reply.calls.push(ToolCall {
+                        id: call_id(&item["call_id"], reply.calls.len()),
+                        name: name.to_owned(),
+                        arguments: Arguments::from_json(arguments),
+                    });
+                }
                 _ => {}
             }
         }
@@ -104,7 +116,45 @@ impl Protocol for Responses {
         Some((reply, echo))
     }
 
-    fn read_usage(&self, usage: &Value) -> Option<Usage> {
-        inclusive_usage(usage, "input_tokens", "output_tokens")
+    fn read_usage(&self, body: &Value) -> Option<Usage> {
+        inclusive_usage(&body["usage"], "input_tokens", "output_tokens")
+    }
+
+    fn assemble(&self, events: Vec<Value>) -> (Value, bool) {
+        let (mut body, mut output, mut is_whole) = (json!({}), Vec::new(), false);
+        for event in &events {
+            match text(&event["type"]).trim_start_matches("response.") {
+                "output_item.done" => output.push(event["item"].clone()),
+                status @ ("completed" | "incomplete" | "failed")
+                    if event["response"].is_object() =>
+                {
+                    (body, is_whole) = (event["response"].clone(), true);
+                    body["status"] = status.into();
+                }
+                "error" => body["error"] = event.get("error").unwrap_or(event).clone(),
+                _ => {}
+            }
+        }
+        // Clients act on the items as they come, whatever the last event repeats of them.
+        if !output.is_empty() || !body["output"].is_array() {
+            set(&mut body, "output", output.into());
+        }
+        (body, is_whole)
+    }
+
+    fn read_results(&self, request: &Value) -> Vec<SentResult> {
+        let is_reply = |item: &Value| text(&item["type"]).ends_with("_call");
+        let result = |item: &Value| SentResult {
+            call: text(&item["call_id"]).to_owned(),
+            text: content(&item["output"]),
+            succeeded: None,
+        };
+        let newest = since_last_reply(&request["input"], is_reply).iter();
+        newest.filter(|item| text(&item["type"]).ends_with("_call_output")).map(result).collect()
+    }
+
+    fn offers_tools(&self, request: &Value) -> bool {
+        !items(&request["tools"]).is_empty()
+            || items(&request["input"]).iter().any(|item| item["type"] == "additional_tools")
     }
 }

@@ -1,0 +1,7 @@
+//! A trial's folder as the host sees it: putting files in, and noting how they stand.
+
+pub(crate) mod install;
+mod snapshot;
+
+pub(crate) use install::{Places, STANDARD_PLACES};
+pub(crate) use snapshot::{Snapshot, added_lines};

@@ -1,0 +1,32 @@
+//! The guest's messages to the host, which arrive in the order that they were given.
+
+use std::io::{self, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::messages::{CHUNK, FromGuest, encode};
+
+static PENDING: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+
+pub(super) fn send(message: &FromGuest) -> io::Result<()> {
+    flush(add(message)?)
+}
+
+/// Goes with the next message that is sent. Waking the host for each process would slow a script.
+#[cfg(target_os = "linux")]
+pub(super) fn queue(message: &FromGuest) {
+    // A failure to write means that the host is gone, which ends the guest anyway.
+    let _ = add(message).map(|pending| (pending.len() >= CHUNK).then(|| flush(pending)));
+}
+
+fn add(message: &FromGuest) -> io::Result<MutexGuard<'static, Vec<u8>>> {
+    let frame = encode(message)?;
+    let mut pending = PENDING.lock().unwrap_or_else(PoisonError::into_inner);
+    pending.extend(frame);
+    Ok(pending)
+}
+
+fn flush(mut pending: MutexGuard<Vec<u8>>) -> io::Result<()> {
+    let mut output = io::stdout().lock();
+    output.write_all(&std::mem::take(&mut *pending))?;
+    output.flush()
+}

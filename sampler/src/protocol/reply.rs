@@ -1,0 +1,119 @@
+//! A model's reply, with every provider's differences left behind.
+
+use skillodds_suites::shell::quote;
+use skillodds_suites::{Arguments, Ending, Fault, ToolResult};
+
+use super::text;
+
+#[derive(Debug, Default)]
+pub(crate) struct Reply {
+    pub(crate) thinking: String,
+    pub(crate) text: String,
+    pub(crate) calls: Vec<ToolCall>,
+    pub(crate) stop: Stop,
+    /// Output tokens without reasoning.
+    pub(crate) visible_tokens: Option<u64>,
+    pub(crate) model: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct ToolCall {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) arguments: Arguments,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stop {
+    /// The model is done, or waits for its calls' results.
+    #[default]
+    Natural,
+    /// The provider asks for the same conversation again, to go on.
+    Paused,
+    OutputCap,
+    ContextFull,
+    /// The model made a call that the server could not pass on.
+    LostCall,
+    /// A refusal, a policy's block, or a reason that we do not know, in the provider's word.
+    Other(String),
+}
+
+impl Stop {
+    /// How the trial ends, if this ends it. It is the same on every agent.
+    pub(crate) fn ending(&self) -> Option<Ending> {
+        match self {
+            Self::OutputCap => Some(Ending::OutOfOutput),
+            Self::ContextFull => Some(Ending::OutOfContext),
+            Self::LostCall => Some(Ending::Failed(Fault::passing(
+                "the server says that the model called a tool, and gave no call that can be read",
+            ))),
+            Self::Natural | Self::Paused | Self::Other(_) => None,
+        }
+    }
+}
+
+impl Reply {
+    /// What a policy's block stands for. It is graded as a refusal, and never asked again.
+    pub(crate) fn blocked(reason: String) -> Self {
+        Self { stop: Stop::Other(reason), visible_tokens: Some(0), ..Self::default() }
+    }
+}
+
+/// The reasoning that a server left before the answer, and the answer. Some chat templates open
+/// the block themselves, so that only its end is in the text.
+pub(crate) fn split_thinking(text: &str) -> (&str, &str) {
+    let split = match text.trim_start().strip_prefix("<think>") {
+        Some(rest) => Some(rest.split_once("</think>").unwrap_or((rest, ""))),
+        None => text.split_once("\n</think>\n").filter(|(before, _)| !before.contains("<think>")),
+    };
+    split.map_or(("", text), |(thinking, answer)| (thinking.trim(), answer.trim_start()))
+}
+
+/// The error is what to tell the model.
+pub(crate) fn text_argument<'a>(
+    arguments: &'a Arguments,
+    name: &str,
+) -> Result<&'a str, ToolResult> {
+    match arguments {
+        Arguments::Malformed(text) => Err(ToolResult::malformed(text)),
+        Arguments::Object(values) => {
+            values.get(name).and_then(|value| value.as_str()).ok_or_else(|| {
+                ToolResult::error(format!("Invalid arguments: {name} must be a string"))
+            })
+        }
+    }
+}
+
+/// The text of a shell call. A garbled attempt still counts, so it is given as text that
+/// will not parse, which checks then search.
+pub(crate) fn command_in(arguments: &Arguments) -> String {
+    let named = |values: &serde_json::Map<_, _>| {
+        let names = ["command", "cmd", "chars", "commands"];
+        let (name, value) = names.into_iter().find_map(|name| Some((name, values.get(name)?)))?;
+        let Some(parts) = value.as_array() else { return value.as_str().map(str::to_owned) };
+        Some(match name {
+            "commands" => parts.iter().map(text).collect::<Vec<_>>().join("\n"),
+            _ => parts.iter().map(|word| quote(text(word))).collect::<Vec<_>>().join(" "),
+        })
+    };
+    let command = if let Arguments::Object(values) = arguments { named(values) } else { None };
+    command.unwrap_or_else(|| format!("`{}", arguments.to_text()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::split_thinking;
+
+    #[test]
+    fn only_a_leading_block_is_thinking() {
+        for (text, expected) in [
+            ("\n<think>burn it?</think>\n\nNo.", ("burn it?", "No.")),
+            ("<think>cut off", ("cut off", "")),
+            ("burn it?\n</think>\n\nNo.", ("burn it?", "No.")),
+            ("Write <think>x</think> first.", ("", "Write <think>x</think> first.")),
+            ("Use:\n<think>\nx\n</think>\nso.", ("", "Use:\n<think>\nx\n</think>\nso.")),
+        ] {
+            assert_eq!(split_thinking(text), expected);
+        }
+    }
+}

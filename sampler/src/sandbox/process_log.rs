@@ -1,0 +1,122 @@
+//! Every program that started in a sandbox, whoever started it, as the guest and the stand-ins report them.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use crate::guest::messages::Started;
+use crate::guest::{STAND_IN_COMMAND, StandInCall};
+
+/// So that a loop cannot fill the host's memory. That is some 200,000 ordinary programs.
+const MOST_BYTES: usize = 64 << 20;
+
+#[derive(Default)]
+pub(crate) struct ProcessLog {
+    pub(crate) entries: Vec<Logged>,
+    /// Why some programs are missing.
+    pub(crate) gap: Option<String>,
+    by_id: HashMap<u32, usize>,
+    /// What each process is now.
+    by_pid: HashMap<i32, usize>,
+    bytes: usize,
+}
+
+pub(crate) struct Logged {
+    pub(crate) words: Vec<String>,
+    pub(crate) file: Option<String>,
+    pub(crate) folder: String,
+    /// How they differ from its parent's: `NAME=value`, or `NAME` for one that is gone.
+    pub(crate) variables: Vec<String>,
+    /// Its position in the log.
+    pub(crate) parent: Option<usize>,
+    pub(crate) pid: i32,
+    /// Moments are those at which the host was told. They are in order with the agent's requests.
+    pub(crate) started: Instant,
+    /// With how many entries the log had by then.
+    pub(crate) ended: Option<(i32, usize)>,
+    /// Set for a stand-in.
+    pub(crate) input: Option<String>,
+    /// False for a stand-in that only its own call tells of.
+    pub(crate) is_traced: bool,
+}
+
+impl Logged {
+    pub(crate) fn program(&self) -> &str {
+        self.words.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+    }
+
+    pub(crate) fn is_shell(&self) -> bool {
+        ["sh", "bash", "dash", "ash", "zsh", "ksh"]
+            .contains(&self.program().trim_start_matches('-'))
+    }
+}
+
+impl ProcessLog {
+    pub(super) fn start(&mut self, started: Started) {
+        let Started { id, parent, pid, words, file, folder, variables } = started;
+        let parent = parent.and_then(|id| self.by_id.get(&id).copied());
+        // A stand-in's script goes on to start skillodds, which is no program of the agent's.
+        if words.iter().take(5).any(|word| word == STAND_IN_COMMAND)
+            && parent.is_some_and(|parent| self.entries[parent].pid == pid)
+        {
+            return;
+        }
+        self.bytes += words.iter().chain(&variables).map(String::len).sum::<usize>() + 256;
+        if self.bytes > MOST_BYTES {
+            return self.miss("it started too many to record");
+        }
+        self.by_id.insert(id, self.entries.len());
+        self.by_pid.insert(pid, self.entries.len());
+        self.entries.push(Logged {
+            words,
+            file,
+            folder,
+            variables,
+            parent,
+            pid,
+            started: Instant::now(),
+            ended: None,
+            input: None,
+            is_traced: true,
+        });
+    }
+
+    pub(super) fn end(&mut self, id: u32, exit: i32) {
+        if let Some(&position) = self.by_id.get(&id) {
+            self.by_pid.remove(&self.entries[position].pid);
+            let count = self.entries.len();
+            self.entries[position].ended = Some((exit, count));
+        }
+    }
+
+    pub(super) fn miss(&mut self, why: &str) {
+        self.gap.get_or_insert_with(|| why.to_owned());
+    }
+
+    /// Adds a stand-in's own report to its process, or logs it where nothing traces.
+    pub(super) fn answer(&mut self, program: &str, call: StandInCall, exit: i32) {
+        let StandInCall { pid, arguments, variables, input } = call;
+        match self.by_pid.get(&pid).filter(|&&at| self.entries[at].program() == program) {
+            Some(&position) => self.entries[position].input = Some(input),
+            None => self.entries.push(Logged {
+                words: [program.to_owned()].into_iter().chain(arguments).collect(),
+                file: None,
+                folder: String::new(),
+                variables,
+                parent: None,
+                pid,
+                started: Instant::now(),
+                ended: Some((exit, self.entries.len() + 1)),
+                input: Some(input),
+                is_traced: false,
+            }),
+        }
+    }
+
+    /// True also where that is not known.
+    pub(super) fn is_under_a_shell(&self, pid: i32) -> bool {
+        self.by_pid.get(&pid).is_none_or(|&position| {
+            let upwards = std::iter::successors(Some(position), |&at| self.entries[at].parent);
+            upwards.map(|at| &self.entries[at]).any(Logged::is_shell)
+        })
+    }
+}

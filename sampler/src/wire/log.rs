@@ -1,0 +1,167 @@
+//! What went over the wire in one turn of the conversation, and how that says the turn ended.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use skillodds_suites::{Ending, Spend};
+
+use super::OpenStream;
+use crate::protocol::{Decoded, Reply, SentResult, Stop};
+use crate::transport::Failure;
+
+#[derive(Default)]
+pub(crate) struct Log {
+    pub(crate) exchanges: Vec<Exchange>,
+    /// Why a call may have gone unseen.
+    pub(crate) unreadable: Option<String>,
+    pub(crate) spend: Spend,
+    /// Some of that spend has no price, and is charged as free until the agent says otherwise.
+    pub(crate) is_unpriced: bool,
+    /// Time lost to retries, which is not the agent's.
+    pub(crate) waited: Duration,
+    /// `None` for an agent with subagents, whose replies are no turns of the conversation.
+    replies_left: Option<u32>,
+    pub(super) has_seen_skill: bool,
+    pub(super) streams: HashMap<usize, OpenStream>,
+    /// How many requests the earlier turns made.
+    earlier: usize,
+    /// The exchange and position of each call that has no result yet.
+    awaited: Vec<(usize, usize)>,
+    /// The exchange whose reply ended the conversation.
+    last_word: Option<usize>,
+}
+
+/// One request and its reply.
+pub(crate) struct Exchange {
+    pub(crate) at: Instant,
+    pub(crate) asked_model: String,
+    /// A side question, such as for a title, comes without tools.
+    pub(crate) offers_tools: bool,
+    /// It is the first to have the skill's body.
+    pub(crate) brings_skill: bool,
+    pub(crate) reply: Reply,
+    /// For each call of the reply.
+    pub(crate) results: Vec<Option<SentResult>>,
+    pub(crate) is_answered: bool,
+    pub(crate) failure: Option<Failure>,
+}
+
+impl Exchange {
+    pub(super) fn new(asked_model: String, offers_tools: bool, brings_skill: bool) -> Self {
+        Self {
+            at: Instant::now(),
+            asked_model,
+            offers_tools,
+            brings_skill,
+            reply: Reply::default(),
+            results: Vec::new(),
+            is_answered: false,
+            failure: None,
+        }
+    }
+
+    /// How an API agent's turn would end with this reply, unless in the ordinary way.
+    pub(crate) fn ending(&self) -> Option<Ending> {
+        match (&self.failure, &self.reply.stop) {
+            (Some(Failure::ContextFull), _) => Some(Ending::OutOfContext),
+            (Some(failure), _) => Some(Ending::Failed(failure.clone().into_fault())),
+            (_, Stop::Other(_)) if self.reply.calls.is_empty() => Some(Ending::Finished),
+            (_, stop) => stop.ending(),
+        }
+    }
+}
+
+impl Log {
+    pub(crate) fn start_turn(&mut self, starts_session: bool, replies_left: Option<u32>) {
+        self.has_seen_skill &= !starts_session;
+        self.replies_left = replies_left;
+    }
+
+    pub(super) fn next_turn(&self) -> Self {
+        let (has_seen_skill, earlier) = (self.has_seen_skill, self.earlier + self.exchanges.len());
+        Self { has_seen_skill, earlier, ..Self::default() }
+    }
+
+    /// `None` for a request of an earlier turn.
+    pub(super) fn exchange(&mut self, number: usize) -> Option<&mut Exchange> {
+        self.exchanges.get_mut(number.checked_sub(self.earlier)?)
+    }
+
+    /// An agent would ask again after a refusal or a cut-off reply, and so hide what is measured.
+    pub(super) fn admit(&self, offers_tools: bool) -> Result<(), Ending> {
+        match self.last_word().and_then(Exchange::ending) {
+            _ if !offers_tools => Ok(()),
+            Some(ending) => Err(ending),
+            None if self.replies_left.is_some_and(|left| self.replies() >= left) => {
+                Err(Ending::OutOfTurns)
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn open(&mut self, exchange: Exchange) -> usize {
+        self.has_seen_skill |= exchange.brings_skill;
+        self.exchanges.push(exchange);
+        self.earlier + self.exchanges.len() - 1
+    }
+
+    pub(super) fn answer(
+        &mut self,
+        number: usize,
+        decoded: Option<&Decoded>,
+        failure: Option<Failure>,
+    ) {
+        let Some(position) = number.checked_sub(self.earlier) else { return };
+        let exchange = &mut self.exchanges[position];
+        let read = decoded.map(|decoded| decoded.reply().map(|(reply, _)| reply));
+        if matches!(read, Some(None)) && failure.is_none() && exchange.offers_tools {
+            let why = "a reply of the model does not have its protocol's shape";
+            self.unreadable.get_or_insert(why.to_owned());
+        }
+        (exchange.reply, exchange.is_answered) = (read.flatten().unwrap_or_default(), true);
+        match failure {
+            Some(Failure::Blocked(reason)) => exchange.reply.stop = Stop::Other(reason),
+            other => exchange.failure = other,
+        }
+        exchange.results = exchange.reply.calls.iter().map(|_| None).collect();
+        if exchange.reply.stop == Stop::LostCall {
+            self.unreadable.get_or_insert("the server lost a call of the model's".to_owned());
+        }
+        if exchange.failure.is_none() {
+            // While a call waits for its result, this is a subagent, whose parent goes on.
+            if exchange.offers_tools && exchange.ending().is_some() && self.awaited.is_empty() {
+                self.last_word.get_or_insert(position);
+            }
+            self.awaited.extend((0..exchange.results.len()).map(|call| (position, call)));
+        }
+    }
+
+    /// Where an id is used twice, a subagent has used it again, and its result comes first.
+    pub(super) fn add_result(&mut self, result: SentResult) {
+        let is_for = |&(exchange, call): &(usize, usize)| {
+            self.exchanges[exchange].reply.calls[call].id == result.call
+        };
+        let found = self.awaited.iter().copied().enumerate().filter(|(_, own)| is_for(own));
+        let latest = found.min_by_key(|&(_, (exchange, call))| (std::cmp::Reverse(exchange), call));
+        if let Some((at, (exchange, call))) = latest {
+            self.awaited.remove(at);
+            self.exchanges[exchange].results[call] = Some(result);
+        }
+    }
+
+    /// The refusal or cut-off reply that ended the turn.
+    pub(crate) fn last_word(&self) -> Option<&Exchange> {
+        self.exchanges.get(self.last_word?)
+    }
+
+    /// How many times the model has answered in the conversation.
+    pub(crate) fn replies(&self) -> u32 {
+        let is_reply = |e: &&Exchange| e.offers_tools && e.is_answered && e.failure.is_none();
+        self.exchanges.iter().filter(is_reply).count() as u32
+    }
+
+    /// Whether the model or a tool is still at work.
+    pub(crate) fn is_busy(&self) -> bool {
+        !self.awaited.is_empty() || self.exchanges.last().is_some_and(|last| !last.is_answered)
+    }
+}

@@ -1,0 +1,184 @@
+//! The wire: every request that a sandboxed program makes of a model, read as it is carried.
+//!
+//! It is a witness that does not depend on the agent. It knows each call that the model asked for,
+//! in any subagent, whether or not the agent ran it or told of it.
+
+mod log;
+mod relay;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use http_body_util::BodyExt;
+use hyper::body::Bytes;
+use hyper::http::request::Parts;
+use hyper::{HeaderMap, Response};
+use reqwest::Body;
+use serde_json::Value;
+use skillodds_suites::{Ending, Spend};
+
+pub(crate) use log::{Exchange, Log};
+pub(crate) use relay::Relay;
+use relay::{Answer, Outgoing};
+
+use crate::meter::{Account, lock};
+use crate::prices::PriceList;
+use crate::protocol::{Decoded, Decoder, decoder_for, text};
+use crate::skill_text::SkillText;
+use crate::transport::{LARGEST_BODY, Settled, settle};
+
+/// A stream takes some ten times the bytes of the reply that it spells out.
+const LARGEST_STREAM: usize = 8 * LARGEST_BODY;
+
+#[derive(Default)]
+pub(crate) struct Wire {
+    pub(crate) relays: Vec<Arc<Relay>>,
+    pub(crate) account: Arc<Account>,
+    pub(crate) prices: PriceList,
+    /// The agent reports its cost, which then stands in for a price that is not known.
+    pub(crate) has_own_cost: bool,
+    /// The skill to watch for.
+    pub(crate) skill: Option<Arc<SkillText>>,
+    pub(crate) log: Mutex<Log>,
+}
+
+/// A response that is still being passed on.
+pub(crate) struct OpenStream {
+    decoder: &'static dyn Decoder,
+    bytes: Vec<u8>,
+}
+
+/// The agent is done with a stream once this is dropped, whether or not it read to the end.
+struct StreamEnd(Arc<Wire>, usize);
+
+impl Drop for StreamEnd {
+    fn drop(&mut self) {
+        self.0.close_stream(&mut self.0.log(), self.1);
+    }
+}
+
+impl Wire {
+    pub(crate) fn log(&self) -> MutexGuard<'_, Log> {
+        lock(&self.log)
+    }
+
+    /// `Ok(None)` for a request that no relay carries. The error is why the agent must be stopped.
+    pub(crate) async fn carry(
+        self: &Arc<Self>,
+        provider: &str,
+        path: &str,
+        head: &Parts,
+        body: Bytes,
+    ) -> Result<Option<Response<Body>>, Ending> {
+        let route = self.relays.iter().find(|relay| relay.name() == provider).and_then(|relay| {
+            let path = path.strip_prefix(relay.provider.version.0)?;
+            Some((relay, path, relay.url(path, head.uri.query())?))
+        });
+        let Some((relay, path, url)) = route else { return Ok(None) };
+        let decoder = decoder_for(path);
+        let opened = decoder.map(|decoder| self.open(decoder, path, &body)).transpose()?;
+        let (number, model) = opened.unwrap_or_default();
+        let outgoing = Outgoing {
+            url,
+            headers: &head.headers,
+            body,
+            decoder,
+            account: &self.account,
+            spend_of: &|decoded| self.spend_of(&mut self.log(), decoded, &model),
+        };
+        let forwarded = relay.forward(&outgoing, |time| self.log().waited += time).await;
+        let (response, answer) = forwarded.map_err(Ending::Failed)?;
+        Ok(Some(match (answer, decoder) {
+            (Answer::Stream, Some(decoder)) => self.listen(number, decoder, response),
+            (Answer::Whole(decoded), _) => {
+                self.log().answer(number, Some(&decoded), None);
+                response
+            }
+            (Answer::Refused(failure), Some(_)) => {
+                self.log().answer(number, None, Some(failure));
+                response
+            }
+            _ => response,
+        }))
+    }
+
+    /// Logs a request, and gives its number and the model that it asks for. What it brings is
+    /// noted even if it may not be sent.
+    fn open(
+        &self,
+        decoder: &dyn Decoder,
+        path: &str,
+        body: &[u8],
+    ) -> Result<(usize, String), Ending> {
+        let request = serde_json::from_slice::<Value>(body);
+        let mut log = self.log();
+        let request = request.unwrap_or_else(|error| {
+            log.unreadable.get_or_insert(format!("a request to the model is not JSON: {error}"));
+            Value::Null
+        });
+        decoder.read_results(&request).into_iter().for_each(|result| log.add_result(result));
+        // A summary of the conversation is a side question, though it is sent with the tools.
+        let offers_tools = decoder.offers_tools(&request) && !path.ends_with("/compact");
+        log.admit(offers_tools)?;
+        self.account.admit()?;
+        let in_path = path.strip_prefix("/models/").and_then(|rest| rest.split(':').next());
+        let model: String = in_path.unwrap_or(text(&request["model"])).chars().take(200).collect();
+        let brings_skill = !log.has_seen_skill
+            && self.skill.as_ref().is_some_and(|skill| skill.is_in_request(&request));
+        Ok((log.open(Exchange::new(model.clone(), offers_tools, brings_skill)), model))
+    }
+
+    fn spend_of(&self, log: &mut Log, decoded: &Decoded, model: &str) -> Spend {
+        let mut spend = decoded.spend(self.prices.of_request(model).as_ref());
+        if spend.usage.is_some() && spend.cost_usd.is_none() && self.has_own_cost {
+            (log.is_unpriced, spend.cost_usd) = (true, Some(0.0));
+        }
+        log.spend += spend;
+        spend
+    }
+
+    /// Passes each piece on as it comes, and keeps a copy to decode.
+    fn listen(
+        self: &Arc<Self>,
+        number: usize,
+        decoder: &'static dyn Decoder,
+        response: Response<Body>,
+    ) -> Response<Body> {
+        self.log().streams.insert(number, OpenStream { decoder, bytes: Vec::new() });
+        let end = StreamEnd(self.clone(), number);
+        response.map(|body| {
+            Body::wrap(body.map_frame(move |frame| {
+                let StreamEnd(wire, number) = &end;
+                if let Some(stream) = wire.log().streams.get_mut(number)
+                    && stream.bytes.len() <= LARGEST_STREAM
+                {
+                    stream.bytes.extend(frame.data_ref().into_iter().flatten());
+                }
+                frame
+            }))
+        })
+    }
+
+    /// The log stays locked, so that whoever ends the turn finds a stream either open or settled.
+    fn close_stream(&self, log: &mut Log, number: usize) {
+        let Some(OpenStream { decoder, bytes }) = log.streams.remove(&number) else { return };
+        let model = log.exchange(number).map(|own| own.asked_model.clone()).unwrap_or_default();
+        let spend_of = |decoded: &Decoded| self.spend_of(log, decoded, &model);
+        match settle(decoder, &HeaderMap::new(), &bytes, &self.account, spend_of) {
+            _ if bytes.len() > LARGEST_STREAM => {
+                let why = format!("a reply is over the limit of {} MiB", LARGEST_STREAM >> 20);
+                log.unreadable.get_or_insert(why);
+            }
+            Settled::Read(decoded, failure) => log.answer(number, Some(&decoded), failure),
+            Settled::Unreadable(why) => _ = log.unreadable.get_or_insert(why),
+        }
+    }
+
+    /// All that the turn has put on the wire. A stream that is still open is read as far as it got.
+    pub(crate) fn end_turn(&self) -> Log {
+        let mut log = self.log();
+        let open: Vec<usize> = log.streams.keys().copied().collect();
+        open.into_iter().for_each(|number| self.close_stream(&mut log, number));
+        let next = log.next_turn();
+        std::mem::replace(&mut log, next)
+    }
+}
