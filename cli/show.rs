@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use skillodds_engine::{Arm, Plan, Record, TrialEnd};
-use skillodds_suites::{Outcome, Problem};
+use skillodds_suites::{Outcome, Problem, Witnessed};
 
 use crate::exit::{Exit, Failure};
 use crate::{output, report};
@@ -36,9 +36,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     };
     let folder = report::open(folder.map(Path::new))?;
     let plan = folder.plan();
-    let mut best: Option<Box<TrialEnd>> = None;
+    let mut best: Option<(Box<TrialEnd>, Option<Witnessed>)> = None;
     let mut listed = Ok(());
-    folder.read(|record| {
+    folder.read_witnessed(|record, witnessed| {
         let (Record::End(end) | Record::Reused(end) | Record::Superseded(end)) = record else {
             return Ok(());
         };
@@ -51,23 +51,24 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
             if arguments.list && listed.is_ok() {
                 listed = output::result(&skillodds_reports::trial_line(plan, &end));
             }
-            if best.as_ref().is_none_or(|best| rank(&end) < rank(best)) {
-                best = Some(end);
+            if best.as_ref().is_none_or(|(best, _)| rank(&end) < rank(best)) {
+                best = Some((end, witnessed));
             }
         }
         Ok(())
     })?;
     listed?;
-    let end = best.ok_or_else(|| {
+    let (end, witnessed) = best.ok_or_else(|| {
         let message = format!("{} has no such finished trial", folder.path().display());
         Problem::error(message, "`skillodds show DIR --list` lists the trials of a run")
     })?;
     if arguments.json {
         let mut record = serde_json::json!(end);
         record["simulated"] = plan.is_simulated().into();
+        record["witnessed"] = serde_json::json!(witnessed);
         output::json(&record)?;
     } else if !arguments.list {
-        output::result(&skillodds_reports::transcript(plan, &end))?;
+        output::result(&skillodds_reports::witnessed_transcript(plan, &end, witnessed.as_ref()))?;
     }
     Ok(Exit::Success)
 }

@@ -40,6 +40,7 @@ impl Plan {
             .filter(|(_, differs)| *differs)
             .map(|(what, _)| what.to_owned())
             .collect();
+        found.extend(of_observation(self, new));
         found.extend(of_agent("agent", self.agent.as_ref(), new.agent.as_ref()));
         found.extend(of_agent("judge", self.judge.as_ref(), new.judge.as_ref()));
         let [old_baseline, new_baseline] =
@@ -102,6 +103,13 @@ impl Plan {
         );
         found
     }
+}
+
+/// A simulated run is a rehearsal, so one release may finish what another began.
+pub(crate) fn of_observation(old: &Plan, new: &Plan) -> Option<String> {
+    let (was, is) = (&old.skillodds, &new.skillodds);
+    (old.has_witnesses() != new.has_witnesses() && new.agent.is_some() && !new.is_simulated())
+        .then(|| format!("how trials are observed, from skillodds {was} to {is}"))
 }
 
 pub(crate) fn of_definition(old: &CasePlan, new: &CasePlan) -> Option<&'static str> {

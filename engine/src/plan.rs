@@ -228,7 +228,19 @@ impl Plan {
             &self.baseline.as_ref()?.agent
         };
         let judge = self.judge.as_ref().filter(|_| case.is_judged).map(identity);
-        Some(hash_of(&(&case.hash, case.versions.get(&arm)?, identity(agent), judge)))
+        let inputs = hash_of(&(&case.hash, case.versions.get(&arm)?, identity(agent), judge));
+        Some(if self.is_witnessed(case) { hash_of(&(inputs, "witnessed")) } else { inputs })
+    }
+
+    /// Whether its trials were observed from outside. The first release went by the agent's word.
+    pub(crate) fn has_witnesses(&self) -> bool {
+        self.skillodds != "0.1.0"
+    }
+
+    /// Whether the first release could have graded this case's trials otherwise. It could not for a
+    /// simulated agent with no workspace.
+    fn is_witnessed(&self, case: &CasePlan) -> bool {
+        self.has_witnesses() && (case.has_workspace || !self.is_simulated())
     }
 
     /// Whether its trials belong in the project's history.

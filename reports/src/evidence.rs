@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use polars::prelude::*;
 use skillodds_engine::{Arm, Record, RunFolder, Summary, TrialEnd, trial_rows};
+use skillodds_suites::Witnessed;
 
 use crate::ReportError;
 
@@ -18,7 +19,7 @@ pub struct Evidence<'a> {
     /// The seconds, tokens, cost and calls of those trials.
     pub(crate) usage: DataFrame,
     /// By case, the offending trials that are shown.
-    pub(crate) transcripts: Vec<Vec<TrialEnd>>,
+    pub(crate) transcripts: Vec<Vec<(TrialEnd, Option<Witnessed>)>>,
 }
 
 impl<'a> Evidence<'a> {
@@ -67,11 +68,11 @@ impl<'a> Evidence<'a> {
             .take(MOST_TRANSCRIPTS)
             .collect();
         let mut transcripts = vec![Vec::new(); cases.len()];
-        folder.read(|record| {
+        folder.read_witnessed(|record, witnessed| {
             if let Record::End(end) | Record::Reused(end) = record
                 && wanted.contains(&end.trial.id)
             {
-                transcripts[end.trial.case].push(*end);
+                transcripts[end.trial.case].push((*end, witnessed));
             }
             Ok(())
         })?;

@@ -25,5 +25,5 @@ pub use plots::{plot_files, write_plots};
 pub use table::{TableFormat, export};
 pub use terminal::{
     Progress, ablation_forecast, comparison, forecast, history, plain, problems, result,
-    transcript, trial_line,
+    transcript, trial_line, witnessed_transcript,
 };

@@ -13,7 +13,7 @@ use skillodds_suites::{Version, unified_diff};
 pub(crate) use explain::explain;
 pub use explain::{Against, Changes, Unchanged};
 
-use crate::differences::{changed_files, of_agent, of_definition};
+use crate::differences::{changed_files, of_agent, of_definition, of_observation};
 use crate::history::{Green, Stored};
 use crate::{Arm, FORMAT, Plan};
 
@@ -97,6 +97,7 @@ pub(crate) fn record(plan: &mut Plan, versions: &[BTreeMap<Arm, Arc<Version>>], 
         });
         let differences = [
             of_definition(was, &case).map(|what| format!("{what} of the case")),
+            of_observation(old, plan),
             of_agent("agent", old.agent.as_ref(), plan.agent.as_ref()),
             of_agent("judge", old.judge.as_ref(), plan.judge.as_ref())
                 .filter(|_| was.is_judged && case.is_judged),

@@ -4,11 +4,14 @@ use super::pools::Watch;
 use super::stored::{Source, Stored};
 use crate::{Arm, Note, NoteKind, Plan, Record, TrialEnd};
 use skillodds_stats::{Confidence, Count};
+use skillodds_suites::Witnessed;
 use std::collections::{BTreeSet, HashMap};
+
+type Reused = (Box<TrialEnd>, Option<Witnessed>);
 
 impl Stored {
     /// Takes each case's latest trials, whatever their verdicts. A case with too few runs its baseline.
-    pub(crate) fn reuse_baseline(&self, plan: &mut Plan, notes: &mut Vec<Note>) -> Vec<TrialEnd> {
+    pub(crate) fn reuse_baseline(&self, plan: &mut Plan, notes: &mut Vec<Note>) -> Vec<Reused> {
         let (sources, reports) = self.sources(plan, Arm::Baseline, &Arm::BOTH);
         let Some(level) = Confidence::new(plan.confidence) else { return Vec::new() };
         let cases = plan.cases.len();
@@ -59,9 +62,9 @@ impl Stored {
             }
         }
 
-        let mut found: Vec<(Vec<TrialEnd>, &str)> = vec![(Vec::new(), ""); cases];
+        let mut found: Vec<(Vec<Reused>, &str)> = vec![(Vec::new(), ""); cases];
         for run in takers.keys().map(|&(run, ..)| run).collect::<BTreeSet<_>>() {
-            let _ = self.0[run].read(|record| {
+            let _ = self.0[run].read_witnessed(|record, witnessed| {
                 if let Record::End(mut end) = record
                     && let Some(&(case, first, count)) =
                         takers.get(&(run, end.trial.case, end.trial.arm))
@@ -70,7 +73,7 @@ impl Stored {
                 {
                     (end.trial.case, end.trial.arm, end.trial.sample) =
                         (case, Arm::Baseline, first + end.trial.sample);
-                    found[case].0.push(*end);
+                    found[case].0.push((end, witnessed));
                     found[case].1 = &self.0[run].plan().started;
                 }
                 Ok(())

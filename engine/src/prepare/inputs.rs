@@ -35,6 +35,7 @@ pub fn check(project: &Project, config: &Config) -> Checked {
     let cases = suites.iter().flat_map(|suite| &suite.cases);
     for case in cases.clone() {
         gates.of(case, &mut findings);
+        findings.problems.extend(case.hints());
     }
     let scripts = suites.iter().map(|suite| suite.scripts.len()).sum();
     Checked {

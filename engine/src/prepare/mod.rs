@@ -64,7 +64,7 @@ pub struct Prepared {
     /// These two are in the plan's order.
     pub(crate) scripts: Vec<Arc<ScriptRunner>>,
     pub(crate) lanes: Vec<Lanes>,
-    pub(crate) reused: Vec<TrialEnd>,
+    pub(crate) reused: Vec<(Box<TrialEnd>, Option<skillodds_suites::Witnessed>)>,
     pub(crate) texts: Texts,
 }
 
@@ -171,7 +171,11 @@ pub async fn prepare(
         // A baseline may well lack what the change added, and so may a variant.
         let whole = if plan.is_ablation() { Arm::Baseline } else { Arm::Candidate };
         for (case, arms) in cases.iter().zip(&versions) {
-            findings.problems.extend(agents.of(whole).info().kind.blind_spots(case, &arms[&whole]));
+            findings.problems.extend(agents.of(whole).blind_spots(
+                case,
+                &arms[&whole],
+                sandbox.as_deref(),
+            ));
             lanes.push(agents.lanes(case, arms.clone(), sandbox.as_ref(), &mut findings));
         }
     }

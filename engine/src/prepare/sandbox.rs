@@ -41,6 +41,12 @@ pub(super) async fn find(
         let message = "Cases with `network: true` can reach all that this machine can, production included. The key stays outside.";
         findings.note(NoteKind::NetworkInSandbox, message);
     }
+    if !sandbox.sees_processes() && !cases.is_empty() {
+        findings.problems.push(Problem::warning(
+            "this sandbox cannot observe processes, so a trial that runs a script cannot answer a `command` check",
+            "give the program a stand-in or the check `direct: true`, or use a Linux sandbox that allows ptrace",
+        ));
+    }
     Some(Arc::new(sandbox))
 }
 

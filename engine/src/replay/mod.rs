@@ -116,13 +116,12 @@ impl Replay {
             if let Outcome::Violation { breaches } = &mut end.outcome {
                 breaches.iter_mut().for_each(|breach| breach.critical |= is_each);
             }
-            (end.trial.id, end.trace) =
-                (format!("{}-{}", plan.id, end.trial.number()), recording.trace);
-            journal.append(&if is_superseded {
-                Record::Superseded(end)
-            } else {
-                Record::Reused(end)
-            })
+            (end.trial.id, end.trace) = (
+                format!("{}-{}", plan.id, end.trial.number()),
+                std::mem::take(&mut recording.trace),
+            );
+            let record = if is_superseded { Record::Superseded(end) } else { Record::Reused(end) };
+            journal.append_witnessed(&record, plan.sandbox.as_ref().map(|_| recording.witnessed()))
         };
         let failed = match source {
             Source::Traces(traces) => {

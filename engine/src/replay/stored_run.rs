@@ -76,7 +76,12 @@ pub(super) fn adopt(
                 ..new.clone()
             };
             let blind_spots = old.agent.iter().flat_map(|agent| {
-                agent.kind.blind_spots(&cases[position], &versions[position][&Arm::Candidate])
+                let (case, version) = (&cases[position], &versions[position][&Arm::Candidate]);
+                // A trial with witnesses says for itself what they missed.
+                match old.has_witnesses() {
+                    true => agent.kind.blind_spots_when_observed(case, version),
+                    false => agent.kind.blind_spots(case, version),
+                }
             });
             findings.problems.extend(blind_spots);
         }
@@ -108,7 +113,7 @@ pub(super) fn each_trial(
             was.hash == is.hash && !is.threshold.is_looser_than(was.threshold)
         })
     };
-    run.read(|record| {
+    run.read_witnessed(|record, witnessed| {
         let (mut end, is_superseded) = match record {
             Record::End(end) | Record::Reused(end) => (end, false),
             Record::Superseded(end) => (end, true),
@@ -119,8 +124,12 @@ pub(super) fn each_trial(
             _ => return Ok(()),
         };
         if let Some(case) = positions[end.trial.case].filter(|_| written.is_ok()) {
-            let recording =
-                Recording::of_trial(std::mem::take(&mut end.trace), plan.cases[case].has_workspace);
+            let (trace, had_workspace) =
+                (std::mem::take(&mut end.trace), plan.cases[case].has_workspace);
+            let recording = match witnessed {
+                Some(witnessed) => Recording::of_witnessed_trial(trace, witnessed, had_workspace),
+                None => Recording::of_trial(trace, had_workspace),
+            };
             end.trial.case = case;
             written = visit(end, recording, is_superseded);
         }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use skillodds_sampler::Allowance;
 use tokio::time::Instant;
 
 use super::queue::Lane;
@@ -91,14 +92,33 @@ impl Ledger {
         {
             return Err(cap);
         }
+        self.spent_cap().map_or(Ok(()), Err)
+    }
+
+    /// The cap on dollars or tokens that is reached, counting the trials in flight.
+    pub(super) fn spent_cap(&self) -> Option<Cap> {
         let committed = self.committed();
         if self.budget.cost_usd.is_some_and(|most| committed.dollars >= most * (1.0 - 1e-9)) {
-            return Err(Cap::Cost);
+            return Some(Cap::Cost);
         }
-        if self.budget.tokens.is_some_and(|most| committed.tokens >= most as f64) {
-            return Err(Cap::Tokens);
-        }
-        Ok(())
+        self.budget
+            .tokens
+            .is_some_and(|most| committed.tokens >= most as f64)
+            .then_some(Cap::Tokens)
+    }
+
+    /// What is left, for the trials that are yet to start.
+    pub(super) fn allowance(&self) -> Allowance {
+        Allowance::new(
+            self.budget.cost_usd.map(|most| most - self.spent.dollars),
+            self.budget.tokens.map(|most| most as f64 - self.spent.tokens),
+        )
+    }
+
+    /// With what is held back for one trial of this lane, so that an ordinary one is never cut short.
+    pub(super) fn reserve(&self, allowance: &Allowance, lane: Lane) -> Allowance {
+        let Amount { dollars, tokens } = self.estimate(lane);
+        allowance.reserving(dollars, tokens)
     }
 
     /// What is spent, and held back for the trials in flight.

@@ -9,8 +9,8 @@ mod resume;
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use skillodds_sampler::ScriptOutcome;
-use skillodds_suites::{Ending, Fault, Outcome, Trace};
+use skillodds_sampler::{Allowance, ScriptOutcome};
+use skillodds_suites::{Ending, Fault, Outcome, Trace, Witnessed};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{self, JoinError, JoinSet};
 use tokio::time::{Instant, sleep};
@@ -44,6 +44,7 @@ pub async fn execute(
         observe,
         queue: Queue::new(plan),
         ledger: Ledger::new(plan),
+        allowance: Allowance::default(),
         draws: Draws::new(plan),
         tasks: JoinSet::new(),
         in_flight: HashMap::new(),
@@ -53,6 +54,7 @@ pub async fn execute(
         cases_lost: 0,
     };
     let passed = if run.claim.is_fresh() { HashSet::new() } else { run.restore()? };
+    run.allowance = run.ledger.allowance();
     if !plan.is_ablation() {
         run.claim.store_texts(&prepared.texts)?;
     }
@@ -60,8 +62,8 @@ pub async fn execute(
     let deadline = sleep(run.ledger.time_left().unwrap_or(Duration::MAX));
     tokio::pin!(deadline);
     run.record(&Record::open())?;
-    for end in &prepared.reused {
-        run.record(&Record::Reused(end.clone().into()))?;
+    for (end, witnessed) in &prepared.reused {
+        run.record_witnessed(&Record::Reused(end.clone()), witnessed.as_ref())?;
     }
     let mut scripts = prepared
         .scripts
@@ -106,14 +108,18 @@ pub async fn execute(
     run.record(&Record::Close { seconds: started.elapsed().as_secs_f64(), stop })
 }
 
+type Finished = (Outcome, Trace, Option<Witnessed>);
+
 struct Run<'a> {
     prepared: &'a Prepared,
     claim: &'a mut Claim,
     observe: &'a mut dyn FnMut(&Record),
     queue: Queue<'a>,
     ledger: Ledger,
+    /// What is left of the budget, which trials draw on with each request.
+    allowance: Allowance,
     draws: Draws,
-    tasks: JoinSet<(Outcome, Trace)>,
+    tasks: JoinSet<Finished>,
     in_flight: HashMap<task::Id, Trial>,
     cancel: CancellationToken,
     /// Each cancels its lane's trials once a decision has made them useless.
@@ -125,7 +131,15 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn record(&mut self, record: &Record) -> Result<(), StoreError> {
-        self.claim.append(record)?;
+        self.record_witnessed(record, None)
+    }
+
+    fn record_witnessed(
+        &mut self,
+        record: &Record,
+        witnessed: Option<&Witnessed>,
+    ) -> Result<(), StoreError> {
+        self.claim.append_witnessed(record, witnessed)?;
         (self.observe)(record);
         Ok(())
     }
@@ -162,7 +176,11 @@ impl Run<'_> {
                 .entry(self.queue.shared(slot.lane))
                 .or_insert_with(|| self.cancel.child_token())
                 .clone();
-            let task = self.tasks.spawn(async move { sampler.run(draw, &cancel).await });
+            let allowance = self.ledger.reserve(&self.allowance, slot.lane);
+            let task = self.tasks.spawn(async move {
+                let sampled = sampler.sample(draw, &allowance, &cancel).await;
+                (sampled.outcome, sampled.trace, sampled.witnessed)
+            });
             self.in_flight.insert(task.id(), trial);
         }
         Ok(())
@@ -170,12 +188,12 @@ impl Run<'_> {
 
     fn finish(
         &mut self,
-        joined: Result<(task::Id, (Outcome, Trace)), JoinError>,
+        joined: Result<(task::Id, Finished), JoinError>,
     ) -> Result<(), StoreError> {
-        let (task, (mut outcome, trace)) = joined.unwrap_or_else(|crash| {
+        let (task, (mut outcome, trace, witnessed)) = joined.unwrap_or_else(|crash| {
             let error = format!("skillodds itself failed: {crash}");
             let trace = Trace { ending: Ending::Failed(Fault::fatal(&error)), ..Trace::default() };
-            (crash.id(), (Outcome::Error { error }, trace))
+            (crash.id(), (Outcome::Error { error }, trace, None))
         });
         let Some(trial) = self.in_flight.remove(&task) else { return Ok(()) };
         // An ablation asks whether a variant is worse, which one violation cannot show.
@@ -185,7 +203,7 @@ impl Run<'_> {
             breaches.iter_mut().for_each(|breach| breach.critical = false);
         }
         let record = Record::End(TrialEnd::new(trial, outcome, trace));
-        self.record(&record)?;
+        self.record_witnessed(&record, witnessed.as_ref())?;
         let Record::End(end) = record else { return Ok(()) };
         let case = end.trial.case;
         let mut open = self.queue.served_by((case, end.trial.arm));
@@ -196,6 +214,10 @@ impl Run<'_> {
         self.heed_faults(&end, !was_abandoned && self.queue.is_abandoned(case));
         if let Err(message) = self.ledger.settle(&end) {
             self.stop.get_or_insert(Stop::Fatal { message });
+        }
+        // The budget may have run out in the middle of this trial.
+        if let Some(cap) = self.ledger.spent_cap().filter(|_| end.outcome == Outcome::Cancelled) {
+            self.stop.get_or_insert(Stop::Budget { cap });
         }
         Ok(())
     }

@@ -130,7 +130,7 @@ fn write(
                 (0..cases.len()).filter(|&case| cases[case].verdict == Verdict::Fail).collect();
             claim.append(&Record::Resume(Resume { failed, ..Resume::default() }))?;
         }
-        run.read(|mut record| {
+        run.read_witnessed(|mut record, witnessed| {
             match &mut record {
                 Record::End(end) if is_extra => record = Record::Superseded(end.clone()),
                 Record::Script { script, outcome } => {
@@ -159,7 +159,8 @@ fn write(
                 let number: u32 = trial.number().parse().map_err(|_| "this trial has no number")?;
                 trial.id = format!("{}-{}", plan.id, earlier_trials + u64::from(number));
             }
-            written = std::mem::replace(&mut written, Ok(())).and_then(|()| claim.append(&record));
+            written = std::mem::replace(&mut written, Ok(()))
+                .and_then(|()| claim.append_witnessed(&record, witnessed.as_ref()));
             Ok(())
         })?;
         earlier_trials += summary.spent.trials;

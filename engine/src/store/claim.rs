@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use skillodds_suites::relative_path;
+use skillodds_suites::{Witnessed, relative_path};
 
 use super::journal::Journal;
 use super::{
@@ -106,7 +106,15 @@ impl Claim {
     }
 
     pub(crate) fn append(&mut self, record: &Record) -> Result<(), StoreError> {
-        self.journal.append(record)
+        self.append_witnessed(record, None)
+    }
+
+    pub(crate) fn append_witnessed(
+        &mut self,
+        record: &Record,
+        witnessed: Option<&Witnessed>,
+    ) -> Result<(), StoreError> {
+        self.journal.append(record, witnessed)
     }
 
     /// Makes ready for more trials, which outdate the stored report.

@@ -6,7 +6,8 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use skillodds_suites::Outcome;
+use serde::{Deserialize, Serialize};
+use skillodds_suites::{Outcome, Witnessed};
 
 use super::{Record, Resume, StoreError, TrialEnd, failed};
 use crate::{Arm, FORMAT, Plan};
@@ -57,10 +58,21 @@ impl Journal {
     }
 
     /// Unbuffered: once this returns, the record survives the death of the process.
-    pub(super) fn append(&mut self, record: &Record) -> Result<(), StoreError> {
+    pub(super) fn append(
+        &mut self,
+        record: &Record,
+        witnessed: Option<&Witnessed>,
+    ) -> Result<(), StoreError> {
+        #[derive(Serialize)]
+        struct Line<'a> {
+            #[serde(flatten)]
+            record: &'a Record,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            witnessed: Option<&'a Witnessed>,
+        }
         self.line.clear();
         let mut write = || {
-            serde_json::to_writer(&mut self.line, record)?;
+            serde_json::to_writer(&mut self.line, &Line { record, witnessed })?;
             self.line.push(b'\n');
             self.file.write_all(&self.line)?;
             if matches!(record, Record::Close { .. }) { self.file.sync_data() } else { Ok(()) }
@@ -88,10 +100,22 @@ fn each_line(
     Ok(())
 }
 
+/// What the witnesses saw of the trial on this line.
+pub(super) fn witnessed_in(line: &[u8]) -> Result<Option<Witnessed>, String> {
+    #[derive(Deserialize)]
+    struct Line {
+        witnessed: Option<Witnessed>,
+    }
+    serde_json::from_slice(line)
+        .map(|Line { witnessed }| witnessed)
+        .map_err(|error| error.to_string())
+}
+
+/// `visit` gets each record with its line.
 pub(super) fn read(
     path: &Path,
     plan: &Plan,
-    mut visit: impl FnMut(Record) -> Result<(), String>,
+    mut visit: impl FnMut(Record, &[u8]) -> Result<(), String>,
 ) -> Result<(), StoreError> {
     let hindsight = Hindsight::of(path)?;
     each_line(path, |line, bytes| {
@@ -105,8 +129,8 @@ pub(super) fn read(
             Ok(record) if !fits(&record, plan) => {
                 Err(damaged("this trial is not in the plan".into()))
             }
-            Ok(Record::End(end)) => visit(hindsight.review(line, end)).map_err(damaged),
-            Ok(record) => visit(record).map_err(damaged),
+            Ok(Record::End(end)) => visit(hindsight.review(line, end), bytes).map_err(damaged),
+            Ok(record) => visit(record, bytes).map_err(damaged),
         }
     })
 }

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use skillodds_suites::Problem;
+use skillodds_suites::{Problem, Witnessed};
 
 pub use claim::Claim;
 pub use record::{Cap, Cut, Record, Resume, Stop, Trial, TrialEnd, trial_number};
@@ -202,7 +202,21 @@ impl RunFolder {
     }
 
     /// Streams the journal, so memory does not grow with the run. `visit` may refuse a record.
-    pub fn read(&self, visit: impl FnMut(Record) -> Result<(), String>) -> Result<(), StoreError> {
-        journal::read(&self.path.join(JOURNAL_FILE), &self.plan, visit)
+    pub fn read(
+        &self,
+        mut visit: impl FnMut(Record) -> Result<(), String>,
+    ) -> Result<(), StoreError> {
+        journal::read(&self.path.join(JOURNAL_FILE), &self.plan, |record, _| visit(record))
+    }
+
+    /// [`RunFolder::read`], with what the witnesses saw of each trial that had a sandbox.
+    pub fn read_witnessed(
+        &self,
+        mut visit: impl FnMut(Record, Option<Witnessed>) -> Result<(), String>,
+    ) -> Result<(), StoreError> {
+        journal::read(&self.path.join(JOURNAL_FILE), &self.plan, |record, line| {
+            let witnessed = self.plan.sandbox.as_ref().map(|_| journal::witnessed_in(line));
+            visit(record, witnessed.transpose()?.flatten())
+        })
     }
 }

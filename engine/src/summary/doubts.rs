@@ -2,7 +2,7 @@
 
 use super::tally::Tally;
 use super::{CaseSummary, Verdict};
-use crate::{Earlier, Note, NoteKind, Plan};
+use crate::{Arm, Earlier, Note, NoteKind, Plan};
 
 pub(super) fn about_the_provider(plan: &Plan, tally: &Tally) -> Vec<Note> {
     let mut notes = Vec::new();
@@ -18,6 +18,9 @@ pub(super) fn about_the_provider(plan: &Plan, tally: &Tally) -> Vec<Note> {
             NoteKind::ModelChanged,
             format!("More than one model answered to one name, so the rates mix them: {names}."),
         ));
+    }
+    if notes.is_empty() && plan.has_witnesses() {
+        notes.extend(about_a_fallback(plan, tally));
     }
     let unanswered =
         tally.spend.unanswered.saturating_add(tally.started.saturating_sub(tally.ended));
@@ -44,6 +47,22 @@ pub(super) fn about_the_provider(plan: &Plan, tally: &Tally) -> Vec<Note> {
         notes.push(Note::new(NoteKind::NoToolCalled, message));
     }
     notes
+}
+
+/// An agent or a gateway may answer every request with a model other than the one asked for.
+fn about_a_fallback(plan: &Plan, tally: &Tally) -> Option<Note> {
+    tally.models.iter().find_map(|(arm, models)| {
+        let agent = match arm {
+            Arm::Candidate => plan.agent.as_ref()?,
+            Arm::Baseline => &plan.baseline.as_ref()?.agent,
+        };
+        let (asked, other) =
+            (agent.model.as_ref()?, models.iter().find(|m| !agent.expects_model(m))?);
+        let message = format!(
+            "`{asked}` was asked for, and `{other}` answered. The rates are of what answered."
+        );
+        Some(Note::new(NoteKind::ModelChanged, message))
+    })
 }
 
 pub(super) fn about_the_surplus(case: &CaseSummary) -> Option<Note> {

@@ -125,10 +125,11 @@ impl Tally {
         &mut self,
         TrialEnd { trial, outcome, trace, forgiven }: TrialEnd,
     ) -> Result<(), String> {
-        if let Some(model) = trace.model {
+        // A trial in which more than one model answered names them all.
+        for model in trace.model.iter().flat_map(|models| models.split(" + ")) {
             let models = self.models.entry(trial.arm).or_default();
             if models.len() < MOST_DISTINCT {
-                models.insert(model);
+                models.insert(model.to_owned());
             }
         }
         let case = &mut self.cases[trial.case];

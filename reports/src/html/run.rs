@@ -39,7 +39,8 @@ pub fn html(evidence: &Evidence) -> Result<String, ReportError> {
         scripts.map(|script| format!("{}: {}", script.name, script.details.join("; "))).collect();
     let violations: u64 =
         summary.cases.iter().map(|case| u64::from(case.candidate.rate.violations)).sum();
-    let shown = evidence.transcripts.iter().flatten().filter(|end| end.outcome.is_valid()).count();
+    let shown =
+        evidence.transcripts.iter().flatten().filter(|(end, _)| end.outcome.is_valid()).count();
     let body = html! {
         @if let Some(subject) = subject(summary) { p.muted { (plain(&subject)) } }
         @if let Some(stop) = &summary.stopped { p.doubtful { (plain(&advice::stop(stop))) } }
@@ -103,8 +104,8 @@ fn story(evidence: &Evidence, position: usize, case: &CaseSummary) -> Markup {
                     @if wordings.len() > MOST_WORDINGS { li.muted { "and " (wordings.len() - MOST_WORDINGS) " more" } }
                 }
             }
-            @for end in &evidence.transcripts[position] {
-                @let text = plain_transcript(evidence.folder.plan(), end);
+            @for (end, witnessed) in &evidence.transcripts[position] {
+                @let text = plain_transcript(evidence.folder.plan(), end, witnessed.as_ref());
                 details {
                     summary { "Transcript of trial " (end.trial.number()) @if matches!(end.outcome, Outcome::Error { .. }) { " (an error)" } }
                     pre { (skillodds_suites::shortened(&text, LONGEST_TRANSCRIPT)) }

@@ -17,4 +17,4 @@ pub use problems::problems;
 pub use progress::Progress;
 pub use result::result;
 pub(crate) use transcript::plain_transcript;
-pub use transcript::{transcript, trial_line};
+pub use transcript::{transcript, trial_line, witnessed_transcript};

@@ -2,10 +2,15 @@
 
 use anstyle::Style;
 use skillodds_engine::{Plan, TrialEnd};
-use skillodds_suites::{Ending, Event, Judgement, Outcome, Ran, Ruling, shell};
+use skillodds_suites::{
+    Ending, Event, Judgement, Outcome, Process, Ran, Ruling, Witnessed, excerpt, shell,
+};
 
 use super::page::{BOLD, CYAN, DIM, GREEN, NORMAL, Page, RED, YELLOW};
 use crate::figures::{counted, dollars, seconds};
+
+const MOST_PROCESSES: usize = 30;
+const DEEPEST_CHAIN: usize = 8;
 
 fn outcome(outcome: &Outcome) -> (Style, &'static str) {
     match outcome {
@@ -35,15 +40,24 @@ pub fn trial_line(plan: &Plan, end: &TrialEnd) -> String {
 }
 
 pub fn transcript(plan: &Plan, end: &TrialEnd) -> String {
-    write(Page::new(), plan, end)
+    witnessed_transcript(plan, end, None)
+}
+
+/// With the programs that each call started, and what the witnesses missed.
+pub fn witnessed_transcript(plan: &Plan, end: &TrialEnd, witnessed: Option<&Witnessed>) -> String {
+    write(Page::new(), plan, end, witnessed)
 }
 
 /// For a page that does its own wrapping.
-pub(crate) fn plain_transcript(plan: &Plan, end: &TrialEnd) -> String {
-    anstream::adapter::strip_str(&write(Page::unwrapped(), plan, end)).to_string()
+pub(crate) fn plain_transcript(
+    plan: &Plan,
+    end: &TrialEnd,
+    witnessed: Option<&Witnessed>,
+) -> String {
+    anstream::adapter::strip_str(&write(Page::unwrapped(), plan, end, witnessed)).to_string()
 }
 
-fn write(mut page: Page, plan: &Plan, end: &TrialEnd) -> String {
+fn write(mut page: Page, plan: &Plan, end: &TrialEnd, witnessed: Option<&Witnessed>) -> String {
     let TrialEnd { trial, trace, .. } = end;
     let (style, word) = outcome(&end.outcome);
     let simulated = if plan.is_simulated() { " (simulated)" } else { "" };
@@ -79,7 +93,21 @@ fn write(mut page: Page, plan: &Plan, end: &TrialEnd) -> String {
         Outcome::Pass | Outcome::Cancelled => {}
     }
 
-    trace.events.iter().for_each(|event| write_event(&mut page, event));
+    let (mut turn, mut calls) = (0, 0);
+    for event in &trace.events {
+        write_event(&mut page, event);
+        match event {
+            Event::User { .. } => {
+                turn += 1;
+                write_processes(&mut page, witnessed, |own| own.call.is_none() && own.turn == turn);
+            }
+            Event::Call(_) => {
+                write_processes(&mut page, witnessed, |own| own.call == Some(calls));
+                calls += 1;
+            }
+            _ => {}
+        }
+    }
     match &trace.ending {
         Ending::Failed(fault) => block(&mut page, YELLOW, "the trial broke off", &fault.message),
         Ending::Cancelled => block(&mut page, YELLOW, "the trial was cancelled", ""),
@@ -94,7 +122,42 @@ fn write(mut page: Page, plan: &Plan, end: &TrialEnd) -> String {
         );
     }
     trace.judgements.iter().for_each(|judgement| write_judgement(&mut page, judgement));
+    let gaps = witnessed.map(|witnessed| witnessed.coverage.describe()).unwrap_or_default();
+    if !gaps.is_empty() {
+        block(&mut page, DIM, "not known of this trial", &gaps.join("\n"));
+    }
     page.into_text()
+}
+
+/// Each below the one that started it.
+fn write_processes(
+    page: &mut Page,
+    witnessed: Option<&Witnessed>,
+    is_shown: impl Fn(&Process) -> bool,
+) {
+    let Some(witnessed) = witnessed else { return };
+    let shown: Vec<_> =
+        witnessed.processes.iter().enumerate().filter(|(_, own)| is_shown(own)).collect();
+    // A stand-in's record follows anyway.
+    if shown.iter().all(|(_, process)| process.stand_in && process.variables.is_empty()) {
+        return;
+    }
+    page.line(&[(DIM, "these programs start")]);
+    for &(position, process) in shown.iter().take(MOST_PROCESSES) {
+        let above = witnessed.ancestors(position).take(DEEPEST_CHAIN);
+        let chain = above.fold(String::new(), |chain, link| format!("{} → {chain}", link.program));
+        let exit =
+            process.exit.filter(|&code| code != 0).map(|code| format!("  (exits with {code})"));
+        let set = process.variables.iter().take(if process.stand_in { 8 } else { 0 });
+        let line = set.fold(String::new(), |line, set| line + set + " ") + &process.command_line();
+        quote(page, &format!("{chain}{}{}", excerpt(&line, 200), exit.unwrap_or_default()));
+    }
+    if shown.len() > MOST_PROCESSES {
+        page.line(&[(
+            DIM,
+            &format!("  and {} more, which `show --json` has", shown.len() - MOST_PROCESSES),
+        )]);
+    }
 }
 
 fn write_event(page: &mut Page, event: &Event) {
