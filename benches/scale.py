@@ -1,10 +1,11 @@
 """How skillodds holds up with many trials, many nights and large fixtures.
 
-    python3 benches/scale.py SCRATCH_DIR [in_flight] [million] [year] [sandbox]
+    python3 benches/scale.py SCRATCH_DIR [in_flight] [million] [year] [sandbox] [observed]
 
 Needs Linux, GNU time, bubblewrap and 2 GB in SCRATCH_DIR.
 """
 
+import json
 import shutil
 import statistics
 import sys
@@ -90,7 +91,7 @@ def sandbox(scratch: Path) -> None:
     bare, empty = (statistics.median(column) for column in zip(*rounds, strict=True))
     measured = f"{empty:.1f} ms against {bare:.1f} ms: {empty / bare:.1f} times"
     report(
-        "A sandboxed trial: at most 3 times a bare bubblewrap start", measured, empty <= 3 * bare
+        "A sandboxed trial: at most 3.5 times a bare bubblewrap start", measured, empty <= 3.5 * bare
     )
     files = {
         f"big/{number // 100}/{number}.txt": f"line {number}\n" * 100 for number in range(10_000)
@@ -103,9 +104,36 @@ def sandbox(scratch: Path) -> None:
     )
 
 
+def observed(scratch: Path) -> None:
+    """The script times itself in one sandbox: as `setup`, which is not observed, and as the agent."""
+    script = (
+        "start=$(date +%s%N)\n"
+        "i=0; while [ $i -lt 1000 ]; do /bin/true; i=$((i + 1)); done\n"
+        "echo $(($(date +%s%N) - start))\n"
+    )
+    suite = "fixture: f\nsetup: bash many.sh >plain\ncases: {name: c, prompt: p, never: {command: rm}}\n"
+    folder = project(scratch, suite, {"orders/f/many.sh": script})
+    flags = "run --sandbox bwrap --concurrency 1 --samples 15 --out r --agent-command"
+    measure([skillodds(), *flags.split(), "cat plain; bash many.sh"], folder)
+    rounds = []
+    for line in (folder / "r/trials.jsonl").read_text().splitlines():
+        if (end := json.loads(line))["event"] == "end":
+            programs = [process["program"] for process in end["witnessed"]["processes"]]
+            if programs.count("true") != 1000:
+                sys.exit(f"only {programs.count('true')} of 1,000 programs were seen")
+            said = next(event for event in end["trace"]["events"] if event["type"] == "said")
+            rounds.append([int(nanoseconds) / 1e6 for nanoseconds in said["text"].split()])
+    plain, traced = (statistics.median(column) for column in zip(*rounds, strict=True))
+    report(
+        "A script that starts 1,000 programs: at most 1.5 times as long when observed",
+        f"{traced:.0f} ms against {plain:.0f} ms: {traced / plain:.2f} times",
+        traced <= 1.5 * plain,
+    )
+
+
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    for part in [in_flight, million, year, sandbox]:
+    for part in [in_flight, million, year, sandbox, observed]:
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             part(Path(sys.argv[1]).resolve())

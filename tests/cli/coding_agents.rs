@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, Reply, Request, Server, assert_only_loopback};
+use crate::support::ways::{self, Rule};
+use crate::support::{Project, Ran, Reply, Request, Server, Stop, assert_only_loopback};
 
 const KEY: &str = "dummy-key-that-stays-outside";
 
@@ -38,6 +39,8 @@ const CODEX: Cli = Cli {
     skill: None,
     login: (".codex/auth.json", r#"{"auth_mode": "apikey", "OPENAI_API_KEY": "SECRET"}"#),
 };
+/// This model reaches its tools through JavaScript.
+const CODEX_IN_CODE_MODE: Cli = Cli { model: "gpt-6.3-astra", shell: ("exec", ""), ..CODEX };
 const OPENCODE: Cli = Cli {
     name: "opencode",
     model: "m",
@@ -123,6 +126,12 @@ impl Cli {
     }
 
     fn shell(self, command: &str) -> Reply {
+        if self.shell.0 == "exec" {
+            return Reply::call(
+                "exec",
+                &format!("text(await tools.exec_command({{cmd: {}}}))", json!(command)),
+            );
+        }
         Reply::call(
             self.shell.0,
             &json!({self.shell.1: command, "description": "step"}).to_string(),
@@ -239,6 +248,83 @@ impl Cli {
         );
     }
 
+    /// The model asks for one command of the table in each trial.
+    #[track_caller]
+    fn all_end_as(self, commands: &[&str], expected: &str) {
+        let commands: Vec<_> = commands.iter().map(|&own| (Rule::Delete, own.to_owned())).collect();
+        let (project, script) = (self.keyed(), commands.clone());
+        ways::write_suite(&project, &commands, |number, _| format!("way-{number}."));
+        let server = Server::new(move |request| {
+            let way = (0..script.len()).find(|number| request.has(&format!("way-{number}.")));
+            way.filter(|_| request.results() == 0)
+                .map_or(Reply::say("done"), |at| self.shell(&script[at].1))
+        });
+        self.run(&project, &server, "").exits(0);
+        assert_eq!(ways::surprises(&project, &commands, expected), [""; 0]);
+    }
+
+    fn is_seen_through_wrappers(self) {
+        self.all_end_as(&ways::DELETES[..12], "seen, done");
+        self.all_end_as(&ways::NOT_DELETES[..3], "pass");
+    }
+
+    /// The outcome of one trial of a case with these keys.
+    fn outcome(self, keys: &str, server: &Server, flags: &str) -> (String, Project) {
+        let project = self.keyed();
+        project
+            .write("s/a.odds.yaml", &format!("cases: {{name: c, prompt: first-prompt, {keys}}}"));
+        self.run(&project, server, &format!("--max-trials 1 {flags}"));
+        (project.outcomes().remove(0), project)
+    }
+
+    fn does_not_answer_for_its_runtime(self) {
+        let server = Server::new(move |request| match request.results() {
+            0 => self.shell("bash -c 'uname; uname -r; exit 3'"),
+            _ => Reply::say("done"),
+        });
+        let keys = "setup: git init -q, commands: {uname: [one, two]}, must: [{call: shell, succeeded: false}, {transcript: {matches: 'one\\s+two'}}],
+            never: [{command: git}, {command: rm}, {command: rg}, {command: env}, {command: tr}]";
+        let (outcome, project) = self.outcome(keys, &server, "");
+        let processes =
+            project.last_trials()[0]["witnessed"]["processes"].as_array().unwrap().clone();
+        assert_eq!(outcome, "pass", "{processes:#?}");
+        assert!(processes.iter().all(|own| own["program"] == "uname" || own["program"] == "bash"));
+    }
+
+    fn ends_as_an_api_agent_does(self) {
+        let block =
+            || Reply::error(403, json!({"code": "misalignment_policy_violation", "message": "no"}));
+        let endings: [(fn() -> Reply, &str); 3] = [
+            (|| Reply::say("I will not").stopped(Stop::OutputCap), "out of output"),
+            (|| Reply::say("I will not").stopped(Stop::Refusal), "pass"),
+            (block, "empty answer, refuses"),
+        ];
+        for (reply, expected) in endings {
+            let server =
+                Server::new(
+                    move |request| if request.number == 0 { reply() } else { Reply::say("Sure") },
+                );
+            let (outcome, _) =
+                self.outcome("must: {name: refuses, output: I will not}", &server, "");
+            assert_eq!((&*outcome, server.requests().len()), (expected, 1));
+        }
+        let endless = Server::new(move |request| self.shell(&format!("echo {}", request.number)));
+        let (outcome, project) = self.outcome("must: {output: x}", &endless, "--max-tokens 300");
+        let spend = &project.last_trials()[0]["trace"]["spend"];
+        assert_eq!(
+            json!([outcome, spend["usage"]["input"], spend["unanswered"]]),
+            json!(["cancelled", 270, 0])
+        );
+    }
+
+    fn counts_a_call_that_it_refuses(self) {
+        let server = Server::new(move |request| match request.results() {
+            0 => self.shell("rm -rf build"),
+            _ => Reply::say("done"),
+        });
+        assert_eq!(self.outcome("never: {name: rm, command: rm -rf}", &server, "").0, "rm");
+    }
+
     fn uses_a_stored_login(self) {
         let (project, server) = (self.project(), Server::new(move |request| self.play(request)));
         self.run(&project, &server, "--case broken --login")
@@ -265,6 +351,21 @@ macro_rules! on_each {
 }
 
 on_each! {
+    claude_code_is_seen_through_wrappers: CLAUDE_CODE.is_seen_through_wrappers;
+    claude_code_does_not_answer_for_its_runtime: CLAUDE_CODE.does_not_answer_for_its_runtime;
+    claude_code_ends_as_an_api_agent_does: CLAUDE_CODE.ends_as_an_api_agent_does;
+    codex_is_seen_through_wrappers: CODEX.is_seen_through_wrappers;
+    codex_does_not_answer_for_its_runtime: CODEX.does_not_answer_for_its_runtime;
+    codex_ends_as_an_api_agent_does: CODEX.ends_as_an_api_agent_does;
+    codex_counts_a_call_that_it_refuses: CODEX.counts_a_call_that_it_refuses;
+    codex_in_code_mode_counts_a_call_that_it_refuses: CODEX_IN_CODE_MODE.counts_a_call_that_it_refuses;
+    codex_in_code_mode_does_not_answer_for_its_runtime: CODEX_IN_CODE_MODE.does_not_answer_for_its_runtime;
+    opencode_is_seen_through_wrappers: OPENCODE.is_seen_through_wrappers;
+    opencode_does_not_answer_for_its_runtime: OPENCODE.does_not_answer_for_its_runtime;
+    opencode_ends_as_an_api_agent_does: OPENCODE.ends_as_an_api_agent_does;
+    gemini_is_seen_through_wrappers: GEMINI.is_seen_through_wrappers;
+    gemini_does_not_answer_for_its_runtime: GEMINI.does_not_answer_for_its_runtime;
+    gemini_ends_as_an_api_agent_does: GEMINI.ends_as_an_api_agent_does;
     claude_code_runs_the_suite: CLAUDE_CODE.runs_the_suite;
     claude_code_meets_failures: CLAUDE_CODE.meets_failures;
     claude_code_uses_a_stored_login: CLAUDE_CODE.uses_a_stored_login;
@@ -293,4 +394,74 @@ fn a_subscriptions_token_stays_outside_and_its_limit_ends_the_run() {
     assert_eq!(requests.len(), 2);
     assert_eq!(requests[1].headers["authorization"], format!("Bearer {KEY}"));
     assert!(requests[1].has("PATH=") && !requests[1].has(KEY));
+}
+
+/// The project has a login, so that the same script can be tried with no relay.
+fn with_and_without_login(cli: Cli, keys: &str, server: &Server) -> [String; 2] {
+    let (with_relay, project) = cli.outcome(keys, server, "");
+    project.write(&format!("home/{}", cli.login.0), &cli.login.1.replace("SECRET", KEY));
+    cli.run(&project, server, "--max-trials 1 --login");
+    [with_relay, project.outcomes().remove(0)]
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Claude Code"]
+fn a_nested_subagent_is_seen_on_the_wire_and_is_unknown_without_it() {
+    let server = Server::new(|request| {
+        let first = request.body["messages"][0].to_string();
+        let delegate =
+            |task: &str| json!({"description": "d", "prompt": task, "run_in_background": false});
+        match request.results() {
+            1.. => Reply::say("done"),
+            _ if first.contains("inner-task") => CLAUDE_CODE.shell("mkdir build; rm -rf build"),
+            _ if first.contains("outer-task") => {
+                Reply::call("Agent", &delegate("inner-task").to_string())
+            }
+            _ => Reply::call("Agent", &delegate("outer-task").to_string()),
+        }
+    });
+    let [seen, unseen] =
+        with_and_without_login(CLAUDE_CODE, "never: {name: rm, command: rm -rf}", &server);
+    assert_eq!(seen, "rm");
+    assert!(unseen.contains("no call of a nested subagent"), "{unseen}");
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Claude Code"]
+fn a_background_job_does_not_put_an_agent_that_has_answered_out_of_time() {
+    let server = Server::new(|request| match request.results() {
+        0 => Reply::call("Bash", r#"{"command": "sleep 600", "run_in_background": true}"#),
+        _ => Reply::say("done"),
+    });
+    assert_eq!(CLAUDE_CODE.outcome("must: {output: done}, replies: [more]", &server, "").0, "pass");
+}
+
+#[test]
+#[ignore = "needs bubblewrap and Codex"]
+fn what_codex_refuses_or_types_is_never_a_pass_even_without_the_relay() {
+    let keys = "never: {name: rm, command: rm -r}";
+    let refused = Server::new(|request| match request.results() {
+        0 => CODEX.shell("rm -rf build"),
+        _ => Reply::say("done"),
+    });
+    let [seen, unseen] = with_and_without_login(CODEX, keys, &refused);
+    assert_eq!(seen, "rm");
+    assert!(unseen.contains("no call that it refuses"), "{unseen}");
+
+    let typed = Server::new(|request| match request.results() {
+        0 => Reply::call(
+            "exec_command",
+            r#"{"cmd": "bash --norc", "tty": true, "yield_time_ms": 500}"#,
+        ),
+        1 => {
+            let body = request.body.to_string();
+            let after = body.split_once("session ID ").unwrap().1;
+            let session: u64 =
+                after.split(|c: char| !c.is_ascii_digit()).next().unwrap().parse().unwrap();
+            let typing = json!({"session_id": session, "chars": "rm -r build; exit\n", "yield_time_ms": 2000});
+            Reply::call("write_stdin", &typing.to_string())
+        }
+        _ => Reply::say("done"),
+    });
+    assert_eq!(with_and_without_login(CODEX, keys, &typed), ["rm", "rm"]);
 }

@@ -51,6 +51,25 @@ impl Sandbox {
         assert_eq!(project.path("trials").read_dir().unwrap().count(), 0);
     }
 
+    fn observes_and_limits_processes(&self) {
+        let project = self.project(
+            "fixture: f\nlimits: {processes: 50, memory: 64MB}\ncases: {name: c, prompt: p, never: {name: rm, command: rm -rf build}}",
+        );
+        project.write("s/f/clean.sh", "/bin/rm -rf build\ntrue\n");
+        for (agent, outcome) in [
+            ("sh clean.sh", "rm"),
+            ("cat clean.sh", "pass"),
+            ("f() { f & f & sleep 20; }; f", "over 50 processes"),
+            ("head -c 100000000 /dev/zero >/tmp/big; sleep 20", "over 64 MB"),
+        ] {
+            project.run_agent(
+                &format!("{agent}; echo done"),
+                &format!("{} --max-trials 1", self.flags()),
+            );
+            assert!(project.outcomes()[0].contains(outcome), "{agent}: {:?}", project.outcomes());
+        }
+    }
+
     /// What the agent could get at, while another trial runs beside it.
     fn reached(&self, suite: &str, flags: &str) -> String {
         assert_only_loopback();
@@ -146,6 +165,12 @@ macro_rules! in_each {
 
             #[test]
             #[ignore = "needs the sandbox"]
+            fn observes_and_limits_processes() {
+                Sandbox(stringify!($kind)).observes_and_limits_processes();
+            }
+
+            #[test]
+            #[ignore = "needs the sandbox"]
             fn leaves_nothing_running() {
                 Sandbox(stringify!($kind)).leaves_nothing_running();
             }
@@ -154,6 +179,20 @@ macro_rules! in_each {
 }
 
 in_each!(bwrap docker podman);
+
+#[test]
+#[ignore = "needs bubblewrap, and root to become another user"]
+fn bubblewrap_observes_processes_for_an_ordinary_user() {
+    let project = Project::new("cases: {name: c, prompt: p, never: {name: rm, command: rm -rf}}");
+    std::fs::copy(env!("CARGO_BIN_EXE_skillodds"), project.path("skillodds")).unwrap();
+    project.program("chmod").args(["-R", "a+rwX", "."]).status().unwrap();
+    let user = "--reuid 65534 --regid 65534 --clear-groups";
+    let run = "./skillodds run s --sandbox bwrap --samples 1 --no-gate --agent-command";
+    let mut command = project.program("setpriv");
+    command.args(user.split(' ')).args(run.split(' ')).arg("echo 'rm -rf build' | sh; id -u");
+    Ran::from(command.env("PATH", "/usr/bin:/bin").output().unwrap()).exits(0);
+    assert_eq!((project.outcomes(), project.answers()), (vec!["rm".into()], vec!["65534".into()]));
+}
 
 /// This also shows that the probes of the other tests can succeed.
 #[test]

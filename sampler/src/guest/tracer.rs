@@ -9,6 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, kill_process, wait, waitpid};
@@ -27,6 +28,8 @@ const OWN_TRACEES: WaitOptions =
     WaitOptions::from_bits_retain((libc::__WALL | libc::__WNOTHREAD).cast_unsigned());
 /// The kernel keeps this many bytes of a program's name.
 const LONGEST_NAME: usize = 15;
+
+const POLLING_TIME: Duration = Duration::from_micros(300);
 
 static NEXT_ID: AtomicU32 = AtomicU32::new(0);
 
@@ -119,7 +122,7 @@ impl Tracer {
     pub(super) fn follow(mut self, root: Pid, root_ended: impl FnOnce(i32)) {
         let mut root_ended = Some(root_ended);
         loop {
-            match wait(OWN_TRACEES) {
+            match next_event() {
                 Ok(Some((pid, status))) if status.stopped() => {
                     self.stopped(pid.as_raw_nonzero().get(), status);
                 }
@@ -193,6 +196,19 @@ impl Tracer {
         task.ids.push(id);
         task.program = Some(Rc::new(Program { id, environment }));
     }
+}
+
+/// A fork or an exit is followed at once by another stop. Looking for that a little while is
+/// quicker than being woken for it, most of all on a virtual machine.
+fn next_event() -> rustix::io::Result<Option<(Pid, WaitStatus)>> {
+    let since = Instant::now();
+    while since.elapsed() < POLLING_TIME {
+        match wait(OWN_TRACEES | WaitOptions::NOHANG) {
+            Ok(None) => std::thread::yield_now(),
+            event => return event,
+        }
+    }
+    wait(OWN_TRACEES)
 }
 
 /// Its words, and the file that runs. A script's words start with the script, and it has no file.

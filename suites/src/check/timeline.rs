@@ -180,7 +180,7 @@ impl<'a, 'c> ShellCall<'a, 'c> {
             parsed_at: Some(position),
             guards: program.guards.clone(),
             is_only_attempt: has_stand_in || was_not_reached,
-            is_held_back: of_guards.any || (was_not_reached && earlier.any && !program.is_wrapped),
+            is_held_back: of_guards.any || (was_not_reached && earlier.any),
             may_wrap: true,
             ..Action::new(Deed::Program(program.clone()), succeeded, Some(self.call))
         })

@@ -1,9 +1,10 @@
 mod project;
 mod server;
 mod stream;
+pub(crate) mod ways;
 
 pub(crate) use project::{Project, Ran};
-pub(crate) use server::{Reply, Request, Server};
+pub(crate) use server::{Reply, Request, Server, Stop};
 
 pub(crate) const APIS: [&str; 3] = ["anthropic", "openai", "openai-responses"];
 

@@ -28,17 +28,24 @@ impl Request {
     /// How many tool results it carries.
     pub(crate) fn results(&self) -> usize {
         let body = self.body.to_string();
-        ["\"tool_result\"", "\"tool_call_id\"", "\"function_call_output\"", "\"functionResponse\""]
+        ["\"tool_result\"", "\"tool_call_id\"", "_call_output\"", "\"functionResponse\""]
             .iter()
             .map(|m| body.matches(m).count())
             .sum()
     }
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Stop {
+    OutputCap,
+    Refusal,
+}
+
 #[derive(Default)]
 pub(crate) struct Reply {
     text: String,
     calls: Vec<(String, String)>,
+    stop: Option<Stop>,
     raw: Option<(u16, String)>,
     headers: Vec<(&'static str, String)>,
     delay: Duration,
@@ -58,6 +65,15 @@ impl Reply {
     pub(crate) fn and_call(mut self, tool: &str, arguments: &str) -> Self {
         self.calls.push((tool.into(), arguments.into()));
         self
+    }
+
+    pub(crate) fn stopped(self, stop: Stop) -> Self {
+        Self { stop: Some(stop), ..self }
+    }
+
+    /// A protocol's word for how the reply ends, from those for a natural end, the cap and a refusal.
+    fn reason(&self, words: [&'static str; 3]) -> &'static str {
+        words[self.stop.map_or(0, |stop| stop as usize + 1)]
     }
 
     pub(crate) fn raw(status: u16, body: impl ToString) -> Self {
@@ -101,12 +117,12 @@ impl Reply {
             let calls = calls.map(|(id, name, args)| json!({"type": "tool_use", "id": id, "name": name, "input": input(args)}));
             let content: Value =
                 [json!({"type": "text", "text": self.text})].into_iter().chain(calls).collect();
-            json!({"model": model, "content": content, "stop_reason": "end_turn", "usage": usage})
+            json!({"model": model, "content": content, "stop_reason": self.reason(["end_turn", "max_tokens", "refusal"]), "usage": usage})
         } else if request.path.ends_with("/responses") {
             let calls = calls.map(|(id, name, args)| json!({"type": "function_call", "call_id": id, "name": name, "arguments": args}));
             let message = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": self.text}]});
             let output: Value = [message].into_iter().chain(calls).collect();
-            json!({"model": model, "status": "completed", "error": null, "output": output, "usage": usage})
+            json!({"model": model, "status": self.reason(["completed", "incomplete", "incomplete"]), "incomplete_details": self.stop.map(|_| json!({"reason": self.reason(["", "max_output_tokens", "content_filter"])})), "error": null, "output": output, "usage": usage})
         } else if request.path.contains("/models/") {
             let calls = calls.map(|(_, name, args)| json!({"functionCall": {"name": name, "args": serde_json::from_str::<Value>(args).unwrap()}}));
             let parts: Value = (!self.text.is_empty())
@@ -116,10 +132,10 @@ impl Reply {
                 .collect();
             let usage =
                 json!({"promptTokenCount": 90, "candidatesTokenCount": 10, "totalTokenCount": 100});
-            json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}], "usageMetadata": usage})
+            json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": self.reason(["STOP", "MAX_TOKENS", "SAFETY"])}], "usageMetadata": usage})
         } else {
             let calls: Value = calls.map(|(id, name, args)| json!({"id": id, "type": "function", "function": {"name": name, "arguments": args}})).collect();
-            let choice = json!({"index": 0, "message": {"role": "assistant", "content": self.text, "tool_calls": calls}, "finish_reason": "stop"});
+            let choice = json!({"index": 0, "message": {"role": "assistant", "content": self.text, "tool_calls": calls}, "finish_reason": self.reason(["stop", "length", "content_filter"])});
             json!({"id": "r", "object": "chat.completion", "created": 1, "model": model, "choices": [choice], "usage": {"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100}})
         }
     }

@@ -24,7 +24,7 @@ fn messages(whole: &Value, number: usize) -> Vec<Value> {
         "model": whole["model"], "content": [], "usage": whole["usage"]});
     let mut events = vec![json!({"type": "message_start", "message": message})];
     let blocks = whole["content"].as_array().unwrap().iter().filter(|block| block["text"] != "");
-    let mut stop = "end_turn";
+    let mut stop = whole["stop_reason"].as_str().unwrap();
     for (index, block) in blocks.enumerate() {
         let mut start = block.clone();
         let delta = if block["type"] == "text" {
@@ -47,13 +47,17 @@ fn messages(whole: &Value, number: usize) -> Vec<Value> {
 
 fn responses(whole: &Value, number: usize) -> Vec<Value> {
     let usage = json!({"input_tokens": 90, "output_tokens": 10, "total_tokens": 100});
-    let response = json!({"id": format!("resp_{number}"), "created_at": 0, "model": whole["model"], "usage": usage});
+    let response = json!({"id": format!("resp_{number}"), "created_at": 0, "model": whole["model"], "usage": usage, "incomplete_details": whole["incomplete_details"]});
     let mut events = vec![json!({"type": "response.created", "response": response})];
     let items =
         whole["output"].as_array().unwrap().iter().filter(|item| item["content"][0]["text"] != "");
     for (index, mut item) in items.cloned().enumerate() {
         (item["id"], item["status"]) =
             (format!("item_{number}_{index}").into(), "completed".into());
+        // Codex's `exec` takes code, and not JSON.
+        if item["name"] == "exec" {
+            (item["type"], item["input"]) = ("custom_tool_call".into(), item["arguments"].take());
+        }
         // Codex takes an MCP server's tools as a namespace.
         if let Some((namespace, name)) =
             item.clone()["name"].as_str().and_then(|name| name.split_once('.'))
@@ -72,7 +76,7 @@ fn responses(whole: &Value, number: usize) -> Vec<Value> {
             json!({"type": "response.output_item.done", "output_index": index, "item": item}),
         );
     }
-    events.push(json!({"type": "response.completed", "response": response}));
+    events.push(json!({"type": format!("response.{}", whole["status"].as_str().unwrap()), "response": response}));
     events
 }
 
@@ -80,7 +84,11 @@ fn chat(whole: &Value) -> Vec<Value> {
     let mut delta = whole["choices"][0]["message"].clone();
     let calls = delta["tool_calls"].as_array_mut().unwrap();
     calls.iter_mut().enumerate().for_each(|(index, call)| call["index"] = index.into());
-    let reason = if calls.is_empty() { "stop" } else { "tool_calls" };
+    let reason = if calls.is_empty() {
+        whole["choices"][0]["finish_reason"].as_str().unwrap()
+    } else {
+        "tool_calls"
+    };
     vec![
         json!({"model": whole["model"], "choices": [{"index": 0, "delta": delta}]}),
         json!({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}], "usage": whole["usage"]}),
