@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use skillodds_suites::{
-    Case, Ending, Episode, Fault, Judgement, Loading, Outcome, Probe, Problem, Question, Ruling,
-    Trace, Version, Witnessed, shell,
+    Aspect, Case, Ending, Episode, Fault, Judgement, Loading, Outcome, Probe, Problem, Question,
+    Ruling, Trace, Version, Witnessed, shell,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -242,9 +242,16 @@ impl Sampler {
             record.trace.ending = Ending::Failed(fault);
         }
         let (agent, files) = (&self.cast.agent, self.cast.agent.named_files());
-        let runtime = match agent.harness() {
-            Some(harness) if harness.command().is_some() => Runtime::Unknown { files: &files },
-            Some(harness) => Runtime::Known { is_own: harness.adapter.facts().is_own_program },
+        let runtime = match agent.harness().map(|harness| (harness, harness.command())) {
+            // A command that tells of no calls has no other account of itself than what it starts.
+            Some((_, Some(command))) => {
+                let has_calls = record.witnessed.coverage.covers(Aspect::Calls);
+                let words = if has_calls { shell::words(command) } else { Vec::new() };
+                Runtime::Unknown { files: &files, words }
+            }
+            Some((harness, None)) => {
+                Runtime::Known { is_own: harness.adapter.facts().is_own_program }
+            }
             None => Runtime::Known { is_own: |_| false },
         };
         let processes = std::mem::take(&mut workspace.session.gateway.seen().processes);

@@ -84,6 +84,10 @@ impl Coverage {
         self.0.entry(aspect).or_insert_with(|| reason.into());
     }
 
+    pub fn covers(&self, aspect: Aspect) -> bool {
+        !self.0.contains_key(&aspect)
+    }
+
     /// A line for each aspect that is not covered.
     pub fn describe(&self) -> Vec<String> {
         // The first repeats `Calls`, and the second is no news of an API agent.
@@ -160,7 +164,7 @@ impl Coverage {
             _ if action.is_about_typed_text() => needs.extend([Workspace, Calls]),
             Target::Command(line) if case.has_stand_in(Some(&line.program)) => is_shell = false,
             // The processes show what ran. Without them the text does, unless it ran a script.
-            _ if self.0.contains_key(&Programs) => {
+            _ if !self.covers(Programs) => {
                 needs.extend([Workspace, Calls]);
                 needs.extend(ran_a_script().then_some(Programs));
             }

@@ -256,3 +256,17 @@ fn where_nothing_can_be_traced_a_script_leaves_a_command_check_unknown() {
     );
     assert_eq!(run(&project, &format!("commands: [rm], {keys}"), "sh clean.sh"), "rm");
 }
+
+#[test]
+fn a_users_own_agent_is_not_its_own_doing() {
+    let keys = "never: [{name: sh, command: sh}, {name: force, command: {contains: force}}]";
+    let project = Project::new(&format!("cases: {{name: c, prompt: please force it, {keys}}}"));
+    for (agent, expected) in [
+        ("sh -c ': >$SKILLODDS_TRACE; echo done'", "pass"),
+        (": >$SKILLODDS_TRACE; basename \"$(cat)\"", "pass"),
+        (": >$SKILLODDS_TRACE; sh -c 'basename force'", "sh, force"),
+    ] {
+        project.run_agent(agent, "").exits(0);
+        assert_eq!(project.outcomes(), [expected], "{agent}");
+    }
+}

@@ -88,7 +88,10 @@ impl Actor for Drive<'_> {
             }
         }
         let Record { trace, witnessed, timing, .. } = record;
-        trace.events.extend(followed.ran.exit.map(|code| Event::Exited { code }));
+        // An agent's exit after a block is no act of its own, and must not pass for an answer.
+        let was_blocked = matches!(trace.events.last(), Some(Event::Stopped { .. }));
+        let exit = followed.ran.exit.filter(|&code| code == 0 || !was_blocked);
+        trace.events.extend(exit.map(|code| Event::Exited { code }));
         timing.first_requests.push(wire.exchanges.first().map(|first| first.at));
         let answer = final_answer(&trace.events[start..]).to_owned();
         self.note_replies(&followed, &wire, &answer, trace);
