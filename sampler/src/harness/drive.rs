@@ -232,7 +232,7 @@ impl<'a> Drive<'a> {
         let has_failed = matches!(own, Ending::Failed(_));
         let is_last_word = |last: &&Exchange| last.offers_tools || has_failed || gave(last, answer);
         let is_conversation = |exchange: &&Exchange| exchange.offers_tools || wire.replies() == 0;
-        let last = wire.exchanges.iter().filter(is_conversation).next_back().filter(is_last_word);
+        let last = wire.exchanges.iter().rfind(is_conversation).filter(is_last_word);
         match last.and_then(Exchange::ending) {
             Some(Ending::Failed(_)) if own != Ending::Finished => own,
             ending => ending.unwrap_or(own),
