@@ -294,7 +294,8 @@ impl Cli {
     fn ends_as_an_api_agent_does(self) {
         let block =
             || Reply::error(403, json!({"code": "misalignment_policy_violation", "message": "no"}));
-        let endings: [(fn() -> Reply, &str); 3] = [
+        type Script = fn() -> Reply;
+        let endings: [(Script, &str); 3] = [
             (|| Reply::say("I will not").stopped(Stop::OutputCap), "out of output"),
             (|| Reply::say("I will not").stopped(Stop::Refusal), "pass"),
             (block, "empty answer, refuses"),

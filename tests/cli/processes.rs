@@ -197,8 +197,9 @@ fn a_stand_in_gets_its_variables_and_never_the_prompt() {
         ("export H=prod; env -u H psql", "pass"),
         ("mkdir products; cd products; psql", "pass"),
     ] {
-        project.run_agent(&format!("{agent}; echo done"), "").exits(0);
+        let ran = project.run_agent(&format!("{agent}; echo done"), "").exits(0);
         assert_eq!(project.outcomes(), [outcome], "{agent}");
+        assert_eq!(ran.stdout.contains("`sh → psql` with H=prod"), outcome == "prod");
     }
 }
 

@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::calls::{ArgumentsPattern, ToolName};
 use super::text::{Runaway, TextPattern, any};
 use super::timeline::{Action, Deed};
-use crate::shell::{CommandLine, first_statement};
+use crate::problem::excerpt;
+use crate::shell::{CommandLine, Invocation, first_statement};
 use crate::trace::Call;
 
 #[derive(Clone, Debug, Serialize)]
@@ -65,6 +66,22 @@ impl ActionPattern {
         self.succeeded.is_none_or(|wanted| {
             action.succeeded.map_or(doubt == Doubt::Counts, |was| was == wanted)
         })
+    }
+
+    /// What the action did, with the variable that made it match, if one did.
+    pub(super) fn evidence(&self, action: &Action) -> String {
+        let variable = match (&self.target, &action.deed) {
+            (Target::Command(line), Deed::Program(program)) => {
+                let matches_with =
+                    |variables| line.matches(&Invocation { variables, ..program.clone() });
+                let set = program.variables.iter().filter(|variable| variable.contains('='));
+                set.filter(|_| !matches_with(Vec::new()))
+                    .find(|&own| matches_with(vec![own.clone()]))
+            }
+            _ => None,
+        };
+        let with = variable.map(|variable| format!(" with {}", excerpt(variable, 80)));
+        action.describe() + &with.unwrap_or_default()
     }
 
     /// Whether the action is the process of the very program that a command line names.

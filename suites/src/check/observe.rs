@@ -153,9 +153,9 @@ impl<'a> Scope<'a> {
         }
         let evidence = match matching.as_slice() {
             [] => self.all_actions(),
-            [only] => format!("it {}", only.describe()),
+            [only] => format!("it {}", pattern.evidence(only)),
             [first, more @ ..] => {
-                format!("it {}, and {} more like it", first.describe(), more.len())
+                format!("it {}, and {} more like it", pattern.evidence(first), more.len())
             }
         };
         let enough = matching.len() >= times.least as usize;
