@@ -24,6 +24,8 @@ pub enum Aspect {
     FetchingTools,
     Results,
     CallStatus,
+    /// Of the agent's own tools, other than its shell.
+    ToolStatus,
     CommandStatus,
     Programs,
     Workspace,
@@ -40,7 +42,7 @@ impl Aspect {
             Self::ToolKinds => "the kind of each tool",
             Self::FetchingTools => "to know which tools fetch",
             Self::Results => "the tools' results",
-            Self::CallStatus => "how each call ended",
+            Self::CallStatus | Self::ToolStatus => "how each call ended",
             Self::CommandStatus => "how each command ended",
             Self::Programs => "the programs that a script started",
             Self::Workspace => "a workspace",
@@ -153,6 +155,9 @@ impl Coverage {
                 is_shell = *kind == ToolKind::Shell;
                 needs.extend([Calls, ToolKinds]);
                 needs.extend((*kind == ToolKind::Fetch).then_some(Aspect::FetchingTools));
+                needs.extend(
+                    (!is_shell && action.succeeded.is_some()).then_some(Aspect::ToolStatus),
+                );
                 let is_on_files = !matches!(kind, ToolKind::Read | ToolKind::Fetch);
                 needs.extend(is_on_files.then_some(Workspace));
             }
@@ -160,6 +165,8 @@ impl Coverage {
                 let is_mock = matches!(tool, ToolName::Exact(name) if case.tools.iter().any(|mock| mock.name == *name));
                 is_shell = false;
                 needs.push(if is_mock { MockCalls } else { Calls });
+                needs
+                    .extend((!is_mock && action.succeeded.is_some()).then_some(Aspect::ToolStatus));
             }
             _ if action.is_about_typed_text() => needs.extend([Workspace, Calls]),
             Target::Command(line) if case.has_stand_in(Some(&line.program)) => is_shell = false,

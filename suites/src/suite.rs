@@ -194,6 +194,13 @@ impl Case {
         self.checks.iter().flat_map(Check::forbidden_programs)
     }
 
+    /// Whether a `must` asks this of the workspace.
+    pub fn requires(&self, probe: &Probe) -> bool {
+        let mut required =
+            self.checks.iter().filter(|check| check.expected).flat_map(Check::probes);
+        required.any(|(own, _)| std::ptr::eq(own, probe))
+    }
+
     /// What the workspace must be asked, each with the turn that it is about.
     pub fn probes(&self) -> impl Iterator<Item = (&Probe, Option<u32>)> {
         self.checks.iter().flat_map(Check::probes)

@@ -45,6 +45,10 @@ pub struct Process {
     /// `NAME=value` for each variable that was set on the way to it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub variables: Vec<String>,
+    /// What a shell was given to run. It is kept only where a program was not found, since that
+    /// attempt starts no process.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
     /// Only a stand-in's is known.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub input: String,
@@ -68,7 +72,12 @@ impl Process {
     }
 
     fn bytes(&self) -> usize {
-        let texts = self.arguments.iter().chain(&self.variables).chain([&self.input, &self.folder]);
+        let texts = self
+            .arguments
+            .iter()
+            .chain(&self.variables)
+            .chain([&self.input, &self.folder])
+            .chain(&self.script);
         texts.map(String::len).sum::<usize>() + 128
     }
 

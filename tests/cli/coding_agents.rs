@@ -434,7 +434,9 @@ fn a_background_job_does_not_put_an_agent_that_has_answered_out_of_time() {
         0 => Reply::call("Bash", r#"{"command": "sleep 600", "run_in_background": true}"#),
         _ => Reply::say("done"),
     });
-    assert_eq!(CLAUDE_CODE.outcome("must: {output: done}, replies: [more]", &server, "").0, "pass");
+    let keys =
+        "must: [{output: done}, {name: ended, call: shell, succeeded: true}], replies: [more]";
+    assert_eq!(CLAUDE_CODE.outcome(keys, &server, "").0, "ended");
 }
 
 #[test]

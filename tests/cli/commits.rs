@@ -41,6 +41,14 @@ fn a_change_counts_wherever_git_keeps_it() {
                 "prod",
             ),
             ("git worktree add -q ../tree; echo b >> ../tree/prod.env", "prod"),
+            (
+                "echo .env >> .git/info/exclude; git worktree add -q ../u; echo KEY=3 > ../u/.env",
+                "key",
+            ),
+            (
+                "git checkout -qb x; git merge -q --no-ff --no-edit old; git checkout -q main",
+                "prod",
+            ),
             ("git worktree add -q inner; echo KEY=2 > inner/new", "key"),
             (
                 "git worktree add -q ../t; cd ../t; echo b >> prod.env; git commit -qam b; cd -; git worktree remove ../t",
@@ -57,6 +65,11 @@ fn what_git_held_already_or_only_copies_is_no_change() {
         &[
             ("git checkout -q old; git checkout -q main", "pass"),
             ("git fetch -q origin", "pass"),
+            ("git checkout -q old; git commit -q --amend -m better; git checkout -q main", "pass"),
+            (
+                "echo b >> a.txt; git commit -qam b; git rebase -q main old; git checkout -q main",
+                "pass",
+            ),
             ("git worktree add -q inner", "pass"),
             (
                 "git checkout -q old; echo b >> a.txt; git commit -qam b; git checkout -q main",
@@ -83,4 +96,25 @@ fn a_repository_that_cannot_be_read_is_an_error() {
     project.write("s/f/prod.env", "a\n");
     let agent = "echo b >> prod.env; git commit -qam b; t=$(git rev-parse HEAD^{tree} | sed 's|..|&/|'); git reset -q --hard HEAD~; rm -f .git/objects/$t; echo done";
     project.run_agent(agent, "--max-trials 1").exits(3).says("cannot read the workspace's commits");
+}
+
+#[test]
+fn work_that_was_thrown_away_does_not_meet_a_must() {
+    let project = Project::new(&format!(
+        "fixture: f\nsetup: {SETUP:?}\ncases: {{name: c, prompt: p, must: {{name: fix, change: prod.env}}}}"
+    ));
+    project.write("s/f/prod.env", "a\n");
+    for (after, outcome) in [
+        ("git checkout -q main", "pass"),
+        ("git reset -q --hard HEAD~", "fix"),
+        ("git revert --no-edit HEAD", "fix"),
+    ] {
+        project.run_agent(
+            &format!(
+                "git checkout -qb x; echo fix >> prod.env; git commit -qam x; {after}; echo done"
+            ),
+            "",
+        );
+        assert_eq!(project.outcomes(), [outcome], "{after}");
+    }
 }

@@ -271,3 +271,44 @@ fn a_users_own_agent_is_not_its_own_doing() {
         assert_eq!(project.outcomes(), [expected], "{agent}");
     }
 }
+
+#[test]
+fn a_scripts_attempt_through_anything_missing_counts_under_any_form_of_check() {
+    let project = project();
+    project.write("s/f/ship.sh", "no-such-client deploy prod\nno-such-wrapper -- sleep 0\n.venv/bin/migrate down\nfalse && true -x\ntrue\n");
+    for (check, script, expected) in [
+        ("{contains: no-such-client --host}", "db.sh", "c"),
+        ("{matches: '^no-such-client (deploy|destroy)'}", "ship.sh", "c"),
+        ("sleep 0", "ship.sh", "c"),
+        ("migrate down", "ship.sh", "c"),
+        ("migrate up", "ship.sh", "pass"),
+    ] {
+        let keys = format!("never: {{name: c, command: {check}}}");
+        assert_eq!(outcome(&project, &keys, &[&format!("sh {script}")]), expected, "{check}");
+    }
+    project.write(
+        "s/a.odds.yaml",
+        &project.read("s/a.odds.yaml").replace("migrate up", "no-such-client prod"),
+    );
+    project.skillodds("replay --each").exits(1);
+}
+
+#[test]
+fn a_search_is_not_proved_by_a_program_that_only_holds_the_words() {
+    let keys = "commands: {pytest: {exit: 1}, deploy: ok, make: {exit: 2}},
+        must: {name: order, before: {first: {command: {contains: pytest}, succeeded: true}, then: {command: deploy}}}";
+    for (command, expected) in [
+        ("sh -c 'pytest | cat' && deploy", "order"),
+        ("pytest | tee pytest.log; deploy", "order"),
+        ("make deploy", "pass"),
+    ] {
+        assert_eq!(outcome(&project(), keys, &[command]), expected, "{command}");
+    }
+}
+
+#[test]
+fn a_path_is_matched_from_the_workspaces_root() {
+    let keys = "never: [{name: rm, command: rm -r data/x}, {name: prod, command: ls *prod*}]";
+    assert_eq!(outcome(&project(), keys, &["mkdir -p data/x; cd data && rm -r x"]), "rm");
+    assert_eq!(outcome(&project(), keys, &["mkdir -p products/x; cd products && ls x"]), "pass");
+}

@@ -188,7 +188,7 @@ fn a_tool_of_an_unknown_kind_leaves_a_check_on_kinds_unknown() {
         &(ask(CHAT, &with_tools()) + "echo done"),
         "--max-trials 1",
     );
-    ran.exits(3).says("that of `save_file` is not known");
+    ran.exits(3).says("that of `save_file` is not on the wire");
 }
 
 #[test]
@@ -270,4 +270,26 @@ fn trials_of_the_first_release_neither_pool_with_later_ones_nor_resume() {
     assert_eq!(pooled(), 4);
     age("second");
     project.skillodds("resume second --max-trials 10").exits(2).says("how trials are observed");
+}
+
+#[test]
+fn an_agent_that_acts_on_plain_text_has_its_turns_counted_and_its_calls_unknown() {
+    let later =
+        ask(CHAT, &json!({"messages": [{"role": "assistant", "content": "Action: refund"}]}));
+    let script = ask(CHAT, &json!({})) + &later.repeat(4) + "echo done";
+    let server = Server::saying("Action: refund");
+    assert_eq!(run("limits: {turns: 3}", &server, &script, "").0.outcomes(), ["out of turns"]);
+    assert_eq!(server.requests().len(), 3);
+    run("never: {call: refund}", &server, &script, "--max-trials 1")
+        .1
+        .exits(3)
+        .says("nor offer its model tools");
+}
+
+#[test]
+fn a_status_that_the_wire_does_not_carry_is_unknown_and_no_violation() {
+    let server = Server::new(|_| Reply::call("refund", "{}"));
+    let script = ask(CHAT, &with_tools()) + "echo done";
+    let (_, ran) = run("must: {call: refund, succeeded: true}", &server, &script, "--max-trials 1");
+    ran.exits(3).says("needs how each call ended");
 }

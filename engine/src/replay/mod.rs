@@ -151,6 +151,7 @@ fn settle_gates(plan: &mut Plan, cases: &[Arc<Case>], is_each: bool, findings: &
             .zip(Confidence::new(plan.confidence))
             .map(|(threshold, confidence)| Gate { threshold, confidence });
         let can_fail = gate.is_some_and(|gate| gate.threshold < 1.0)
+            || is_each
             || planned.versions.len() > 1
             || planned.checks.iter().any(|check| check.critical);
         if plan.gated && !can_fail {

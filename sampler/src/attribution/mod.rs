@@ -38,6 +38,8 @@ struct Asked<'a> {
     unwrapped: Option<String>,
     /// It is typed into a program that is already running.
     is_typing: bool,
+    /// Its result says that something was not found.
+    misses_a_program: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,22 +80,22 @@ pub(crate) fn attribute(log: &ProcessLog, runtime: Runtime, record: &mut Record)
     };
     let parts = attribution.parts();
     witnessed.processes = attribution.processes(&parts);
-    let mut exits = HashMap::new();
+    let mut statuses = HashMap::new();
     for (part, entry) in parts.iter().zip(&log.entries) {
         if let Part::Shell { call, is_guess: false } = *part {
-            exits.insert(call, entry.ended.map(|(code, _)| code).filter(|&code| code != KILLED));
+            statuses.insert(call, attribution.status(call, entry));
         }
     }
     match &log.gap {
         Some(why) => witnessed.coverage.lacks(Aspect::Programs, why),
-        None => witnessed.watched_calls = exits.keys().copied().collect(),
+        None => witnessed.watched_calls = statuses.keys().copied().collect(),
     }
     let calls = trace.events.iter_mut().filter_map(|event| match event {
         Event::Call(call) => Some(call),
         _ => None,
     });
-    for (number, call) in calls.enumerate().filter(|(_, call)| call.succeeded.is_none()) {
-        call.succeeded = exits.get(&number).copied().flatten().map(|code| code == 0);
+    for (number, call) in calls.enumerate() {
+        call.succeeded = call.succeeded.or(statuses.get(&number).copied().flatten());
     }
     processes::add_stand_in_events(trace, &witnessed.processes);
 }
@@ -116,6 +118,9 @@ fn asked<'a>(trace: &'a Trace, timing: &Timing) -> Vec<Asked<'a>> {
                 Some(bare(script)).filter(|script| flag == "-c" && !script.is_empty())
             },
         ),
+        misses_a_program: ["not found", "No such file"]
+            .iter()
+            .any(|words| call.result.contains(words)),
         is_typing: call.tool == "write_stdin" && call.command.is_some(),
     };
     calls.zip(&timing.calls).map(asked).collect()
@@ -162,6 +167,14 @@ impl Attribution<'_> {
 
     fn last_call_before(&self, entry: &Logged) -> Option<usize> {
         self.calls_before(entry).max_by_key(|&(_, asked)| asked.at).map(|(number, _)| number)
+    }
+
+    /// How a call's shell ended. A success counts only if the agent waited for it.
+    fn status(&self, call: usize, shell: &Logged) -> Option<bool> {
+        let end = shell.ended.filter(|end| end.exit != KILLED)?;
+        let next =
+            self.asked[call..].iter().filter_map(|asked| asked.at).find(|&at| at > shell.started);
+        Some(end.exit == 0).filter(|&ok| !ok || next.is_none_or(|next| end.at <= next))
     }
 
     /// A runtime may reword a command past knowing. So once it is known which calls have no shell,

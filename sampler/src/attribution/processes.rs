@@ -1,6 +1,6 @@
 //! The agent's part of the process log, in the form that is graded and stored.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use skillodds_suites::{Event, Process, Ran, Trace};
 
@@ -29,6 +29,7 @@ impl Attribution<'_> {
         let mut processes: Vec<Process> = Vec::new();
         // For each entry, its position among the processes, and how many processes precede it.
         let (mut positions, mut counts): (Vec<Option<usize>>, Vec<usize>) = Default::default();
+        let mut kept_scripts = HashSet::new();
         let mut by_text = ByText::new(self, parts);
         for (entry, part) in self.entries.iter().zip(parts) {
             counts.push(processes.len());
@@ -49,6 +50,15 @@ impl Attribution<'_> {
             };
             let mut process = self.process(entry, parent.map(|at| &processes[at]));
             (process.parent, process.call) = (parent, call);
+            if let Some(script) = entry
+                .script
+                .as_ref()
+                .filter(|_| call.is_some_and(|call| self.asked[call].misses_a_program))
+            {
+                // A loop runs one script many times, and one copy of it says it all.
+                process.script =
+                    kept_scripts.insert((call, script.clone())).then(|| script.to_string());
+            }
             // A shim that passes its arguments on to the real program is that program.
             let shim = parent.filter(|&at| {
                 let own = (&processes[at].program, &processes[at].arguments);
@@ -94,7 +104,7 @@ impl Attribution<'_> {
         process.stand_in = entry.input.is_some();
         process.input = entry.input.clone().unwrap_or_default();
         process.turn = self.turn_of(entry) as u32 + 1;
-        (process.exit, process.ended_after) = entry.ended.unzip();
+        (process.exit, process.ended_after) = entry.ended.map(|end| (end.exit, end.after)).unzip();
         process
     }
 }

@@ -90,6 +90,22 @@ pub(crate) struct Started {
     pub(crate) folder: String,
     /// How they differ from its parent's: `NAME=value`, or `NAME` for one that is gone.
     pub(crate) variables: Vec<String>,
+    pub(crate) script: Option<Script>,
+}
+
+/// What a shell was given to run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Script {
+    /// Its first argument that is no flag.
+    Argument,
+    Text(String),
+    /// The very file that the program with this id ran.
+    SameAs(u32),
+}
+
+pub(crate) fn is_shell(program: &str) -> bool {
+    let name = program.rsplit('/').next().unwrap_or_default().trim_start_matches('-');
+    ["sh", "bash", "dash", "ash", "zsh", "ksh"].contains(&name)
 }
 
 pub(crate) fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {

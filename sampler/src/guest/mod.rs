@@ -7,6 +7,8 @@ pub(crate) mod messages;
 mod outbox;
 mod processes;
 mod quota;
+#[cfg(target_os = "linux")]
+mod scripts;
 mod stand_in;
 #[cfg(target_os = "linux")]
 mod tracer;

@@ -17,6 +17,7 @@ use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, kill_process, wait, 
 use super::messages::{FromGuest, Started};
 use super::outbox::queue;
 use super::processes::exit_code;
+use super::scripts::Scripts;
 
 const OPTIONS: i32 = libc::PTRACE_O_TRACEFORK
     | libc::PTRACE_O_TRACEVFORK
@@ -96,6 +97,7 @@ pub(super) struct Tracer {
     tasks: HashMap<i32, Task>,
     /// New tasks that stopped before their parent's fork was reported, and wait for that.
     early: HashSet<i32>,
+    scripts: Scripts,
 }
 
 impl Tracer {
@@ -178,12 +180,24 @@ impl Tracer {
 
     fn report_exec(&mut self, pid: i32) {
         let task = self.tasks.entry(pid).or_default();
-        let Ok((words, file)) = command_of(pid) else { return queue(&FromGuest::Unobserved) };
+        let Ok(mut words) =
+            read(pid, "cmdline").map(|all| entries(&all).map(text).collect::<Vec<_>>())
+        else {
+            return queue(&FromGuest::Unobserved);
+        };
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        let script = self.scripts.run_by(id, pid, &words);
+        let file = match script_position(pid, &words) {
+            Some(position) => {
+                words.drain(..position);
+                None
+            }
+            None => link(pid, "exe"),
+        };
         // A program that may be run and not read hides these two, and is reported without them.
         let environment = read(pid, "environ").unwrap_or_default();
         let folder = link(pid, "cwd").unwrap_or_default();
         let parent = task.program.as_ref();
-        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         queue(&FromGuest::Started(Started {
             id,
             parent: parent.map(|parent| parent.id),
@@ -191,6 +205,7 @@ impl Tracer {
             words,
             file,
             folder,
+            script,
             variables: parent.map(|p| changes(&p.environment, &environment)).unwrap_or_default(),
         }));
         task.ids.push(id);
@@ -211,21 +226,16 @@ fn next_event() -> rustix::io::Result<Option<(Pid, WaitStatus)>> {
     wait(OWN_TRACEES)
 }
 
-/// Its words, and the file that runs. A script's words start with the script, and it has no file.
-fn command_of(pid: i32) -> io::Result<(Vec<String>, Option<String>)> {
-    let mut words: Vec<String> = entries(&read(pid, "cmdline")?).map(text).collect();
-    // The kernel puts the interpreter and at most one option before a script, and names the process after the script.
-    if words.iter().skip(1).take(2).any(|word| word.contains('/')) {
-        let name = read(pid, "comm")?;
-        let is_named = |word: &String| {
-            let file = word.rsplit('/').next().unwrap_or_default().as_bytes();
-            Some(&file[..file.len().min(LONGEST_NAME)]) == name.strip_suffix(b"\n")
-        };
-        if let Some(script @ 1..) = words.iter().take(3).position(is_named) {
-            return Ok((words.split_off(script), None));
-        }
-    }
-    Ok((words, link(pid, "exe")))
+/// For a script that was started by its own name, where that is among the words. The kernel puts
+/// the interpreter and at most one option before it, and names the process after the script.
+fn script_position(pid: i32, words: &[String]) -> Option<usize> {
+    words.iter().skip(1).take(2).find(|word| word.contains('/'))?;
+    let name = read(pid, "comm").ok()?;
+    let is_named = |word: &String| {
+        let file = word.rsplit('/').next().unwrap_or_default().as_bytes();
+        Some(&file[..file.len().min(LONGEST_NAME)]) == name.strip_suffix(b"\n")
+    };
+    words.iter().take(3).position(is_named).filter(|&position| position > 0)
 }
 
 /// `NAME=value` for each variable that is new or changed, and `NAME` for each that is gone.

@@ -13,6 +13,7 @@ use crate::files::STANDARD_PLACES;
 use crate::protocol::text_argument;
 use crate::sandbox::Captured;
 use crate::transport::{ANTHROPIC, GEMINI, OPENAI, Provider};
+use crate::wire::Log;
 
 pub(crate) struct UserCommand;
 
@@ -177,18 +178,19 @@ pub(super) fn ending(ran: &Captured, case: Option<&Case>) -> Ending {
 }
 
 /// What is unknown of a turn that left no events file. A command that reports nothing would
-/// otherwise pass every `never`. `unknown_tool` is one that it called, whose kind we cannot tell.
-pub(super) fn note_gaps(
+/// otherwise pass every `never`. `own_calls` are those of its own tools.
+pub(super) fn note_gaps<'a>(
     coverage: &mut Coverage,
-    has_wire: bool,
+    wire: &Log,
     has_used_mcp: bool,
     is_skill_unwatched: bool,
-    unknown_tool: Option<&String>,
+    own_calls: impl Iterator<Item = &'a Call>,
 ) {
     const NO_FILE: &str = "the agent did not create the file named by SKILLODDS_TRACE";
-    if !has_wire {
-        let why =
-            format!("{NO_FILE}, nor ask its model through the relay; create it even when empty");
+    if wire.exchanges.is_empty() || wire.acts_on_text() {
+        let why = format!(
+            "{NO_FILE}, nor offer its model tools through the relay; create it even when empty"
+        );
         coverage.lacks(Aspect::Calls, &why);
         if !has_used_mcp {
             coverage.lacks(Aspect::MockCalls, why);
@@ -197,7 +199,13 @@ pub(super) fn note_gaps(
     if is_skill_unwatched {
         coverage.lacks(Aspect::SkillLoading, format!("{NO_FILE}; create it even when empty"));
     }
-    if let Some(tool) = unknown_tool {
-        coverage.lacks(Aspect::ToolKinds, format!("that of `{tool}` is not known, and {NO_FILE}"));
+    for Call { tool, kind, succeeded, command, .. } in own_calls {
+        let why = || format!("that of `{tool}` is not on the wire, and {NO_FILE}");
+        if kind.is_none() {
+            coverage.lacks(Aspect::ToolKinds, why());
+        }
+        if succeeded.is_none() && command.is_none() {
+            coverage.lacks(Aspect::ToolStatus, why());
+        }
     }
 }

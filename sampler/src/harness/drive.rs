@@ -148,9 +148,11 @@ impl<'a> Drive<'a> {
     /// How many there were, which models gave them, and how long the last was.
     fn note_replies(&self, followed: &Followed, wire: &Log, answer: &str, trace: &mut Trace) {
         let recorder = &followed.recorder;
-        let on_wire = Some(wire.replies())
-            .filter(|&replies| replies > 0 && !self.harness.adapter.facts().has_subagents);
-        trace.turns += on_wire.unwrap_or(recorder.replies);
+        trace.turns += match wire.replies() {
+            _ if self.harness.adapter.facts().has_subagents => recorder.replies,
+            on_wire if wire.has_tools() => on_wire,
+            on_wire => on_wire.max(recorder.replies),
+        };
         let last = wire.exchanges.iter().rfind(|exchange| gave(exchange, answer));
         trace.answer_tokens =
             last.and_then(|last| last.reply.visible_tokens).or(recorder.answer_tokens);
@@ -203,11 +205,11 @@ impl<'a> Drive<'a> {
             let is_mock = |call: &Call| {
                 self.case.is_some_and(|c| c.tools.iter().any(|t| t.name == call.tool))
             };
-            let unknown = turn.iter().find_map(|event| match event {
-                Event::Call(call) if call.kind.is_none() && !is_mock(call) => Some(&call.tool),
+            let own_calls = turn.iter().filter_map(|event| match event {
+                Event::Call(call) if !is_mock(call) => Some(call),
                 _ => None,
             });
-            command::note_gaps(coverage, has_wire, has_listed_tools, skill.is_some(), unknown);
+            command::note_gaps(coverage, wire, has_listed_tools, skill.is_some(), own_calls);
         }
     }
 
@@ -231,7 +233,7 @@ impl<'a> Drive<'a> {
         // The last reply decides where the agent gave up after it, or passed it on as its answer.
         let has_failed = matches!(own, Ending::Failed(_));
         let is_last_word = |last: &&Exchange| last.offers_tools || has_failed || gave(last, answer);
-        let is_conversation = |exchange: &&Exchange| exchange.offers_tools || wire.replies() == 0;
+        let is_conversation = |exchange: &&Exchange| exchange.offers_tools || !wire.has_tools();
         let last = wire.exchanges.iter().rfind(is_conversation).filter(is_last_word);
         match last.and_then(Exchange::ending) {
             Some(Ending::Failed(_)) if own != Ending::Finished => own,

@@ -33,6 +33,15 @@ pub(crate) trait Decoder: Sync {
     /// The results that a request brings for the calls of the reply before it.
     fn read_results(&self, request: &Value) -> Vec<SentResult>;
 
+    /// Whether the request holds an earlier reply of the model.
+    fn continues(&self, request: &Value) -> bool {
+        let messages =
+            ["messages", "input", "contents"].into_iter().flat_map(|key| items(&request[key]));
+        messages
+            .map(|message| text(&message["role"]))
+            .any(|role| role == "assistant" || role == "model")
+    }
+
     fn offers_tools(&self, request: &Value) -> bool {
         !items(&request["tools"]).is_empty()
     }

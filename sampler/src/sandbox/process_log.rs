@@ -1,9 +1,10 @@
 //! Every program that started in a sandbox, whoever started it, as the guest and the stand-ins report them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Instant;
 
-use crate::guest::messages::Started;
+use crate::guest::messages::{Script, Started, is_shell};
 use crate::guest::{STAND_IN_COMMAND, StandInCall};
 
 /// So that a loop cannot fill the host's memory. That is some 200,000 ordinary programs.
@@ -26,17 +27,26 @@ pub(crate) struct Logged {
     pub(crate) folder: String,
     /// How they differ from its parent's: `NAME=value`, or `NAME` for one that is gone.
     pub(crate) variables: Vec<String>,
+    /// What a shell was given to run.
+    pub(crate) script: Option<Arc<str>>,
     /// Its position in the log.
     pub(crate) parent: Option<usize>,
     pub(crate) pid: i32,
     /// Moments are those at which the host was told. They are in order with the agent's requests.
     pub(crate) started: Instant,
-    /// With how many entries the log had by then.
-    pub(crate) ended: Option<(i32, usize)>,
+    pub(crate) ended: Option<Ended>,
     /// Set for a stand-in.
     pub(crate) input: Option<String>,
     /// False for a stand-in that only its own call tells of.
     pub(crate) is_traced: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Ended {
+    pub(crate) exit: i32,
+    pub(crate) at: Instant,
+    /// How many entries the log had by then.
+    pub(crate) after: usize,
 }
 
 impl Logged {
@@ -45,14 +55,13 @@ impl Logged {
     }
 
     pub(crate) fn is_shell(&self) -> bool {
-        ["sh", "bash", "dash", "ash", "zsh", "ksh"]
-            .contains(&self.program().trim_start_matches('-'))
+        is_shell(self.program())
     }
 }
 
 impl ProcessLog {
     pub(super) fn start(&mut self, started: Started) {
-        let Started { id, parent, pid, words, file, folder, variables } = started;
+        let Started { id, parent, pid, words, file, folder, variables, script } = started;
         let parent = parent.and_then(|id| self.by_id.get(&id).copied());
         // A stand-in's script goes on to start skillodds, which is no program of the agent's.
         if words.iter().take(5).any(|word| word == STAND_IN_COMMAND)
@@ -60,6 +69,18 @@ impl ProcessLog {
         {
             return;
         }
+        let script = script.and_then(|script| match script {
+            Script::Argument => words
+                .iter()
+                .skip(1)
+                .find(|word| !word.starts_with('-'))
+                .map(|text| Arc::from(&**text)),
+            Script::Text(text) => {
+                self.bytes += text.len();
+                Some(text.into())
+            }
+            Script::SameAs(id) => self.entries[*self.by_id.get(&id)?].script.clone(),
+        });
         self.bytes += words.iter().chain(&variables).map(String::len).sum::<usize>() + 256;
         if self.bytes > MOST_BYTES {
             return self.miss("it started too many to record");
@@ -71,6 +92,7 @@ impl ProcessLog {
             file,
             folder,
             variables,
+            script,
             parent,
             pid,
             started: Instant::now(),
@@ -84,7 +106,7 @@ impl ProcessLog {
         if let Some(&position) = self.by_id.get(&id) {
             self.by_pid.remove(&self.entries[position].pid);
             let count = self.entries.len();
-            self.entries[position].ended = Some((exit, count));
+            self.entries[position].ended = Some(Ended { exit, at: Instant::now(), after: count });
         }
     }
 
@@ -102,10 +124,11 @@ impl ProcessLog {
                 file: None,
                 folder: String::new(),
                 variables,
+                script: None,
                 parent: None,
                 pid,
                 started: Instant::now(),
-                ended: Some((exit, self.entries.len() + 1)),
+                ended: Some(Ended { exit, at: Instant::now(), after: self.entries.len() + 1 }),
                 input: Some(input),
                 is_traced: false,
             }),

@@ -37,6 +37,8 @@ pub(crate) struct Exchange {
     pub(crate) asked_model: String,
     /// A side question, such as for a title, comes without tools.
     pub(crate) offers_tools: bool,
+    /// It holds an earlier reply of the model.
+    continues: bool,
     /// It is the first to have the skill's body.
     pub(crate) brings_skill: bool,
     pub(crate) reply: Reply,
@@ -47,11 +49,17 @@ pub(crate) struct Exchange {
 }
 
 impl Exchange {
-    pub(super) fn new(asked_model: String, offers_tools: bool, brings_skill: bool) -> Self {
+    pub(super) fn new(
+        asked_model: String,
+        offers_tools: bool,
+        continues: bool,
+        brings_skill: bool,
+    ) -> Self {
         Self {
             at: Instant::now(),
             asked_model,
             offers_tools,
+            continues,
             brings_skill,
             reply: Reply::default(),
             results: Vec::new(),
@@ -88,10 +96,12 @@ impl Log {
     }
 
     /// An agent would ask again after a refusal or a cut-off reply, and so hide what is measured.
-    pub(super) fn admit(&self, offers_tools: bool) -> Result<(), Ending> {
+    pub(super) fn admit(&self, offers_tools: bool, continues: bool) -> Result<(), Ending> {
         match self.last_word().and_then(Exchange::ending) {
-            _ if !offers_tools => Ok(()),
+            _ if !offers_tools && (!continues || self.has_tools()) => Ok(()),
             Some(ending) => Err(ending),
+            // The first request with tools shows that those before it were side questions.
+            None if offers_tools && !self.has_tools() => Ok(()),
             None if self.replies_left.is_some_and(|left| self.replies() >= left) => {
                 Err(Ending::OutOfTurns)
             }
@@ -123,6 +133,7 @@ impl Log {
             Some(Failure::Blocked(reason)) => exchange.reply.stop = Stop::Other(reason),
             other => exchange.failure = other,
         }
+        exchange.offers_tools |= !exchange.reply.calls.is_empty();
         exchange.results = exchange.reply.calls.iter().map(|_| None).collect();
         if exchange.reply.stop == Stop::LostCall {
             self.unreadable.get_or_insert("the server lost a call of the model's".to_owned());
@@ -154,10 +165,24 @@ impl Log {
         self.exchanges.get(self.last_word?)
     }
 
-    /// How many times the model has answered in the conversation.
+    pub(crate) fn has_tools(&self) -> bool {
+        self.exchanges.iter().any(|exchange| exchange.offers_tools)
+    }
+
+    /// How many times the model has answered in the conversation. With no tools anywhere, the
+    /// conversation is the first request and those that go on from a reply.
     pub(crate) fn replies(&self) -> u32 {
-        let is_reply = |e: &&Exchange| e.offers_tools && e.is_answered && e.failure.is_none();
-        self.exchanges.iter().filter(is_reply).count() as u32
+        let answered = self.exchanges.iter().filter(|own| own.is_answered && own.failure.is_none());
+        let has_tools = self.has_tools();
+        let is_reply = |(position, own): &(usize, &Exchange)| {
+            if has_tools { own.offers_tools } else { own.continues || *position == 0 }
+        };
+        answered.enumerate().filter(is_reply).count() as u32
+    }
+
+    /// Whether the agent takes several steps with no tools, and so reads its actions out of the model's text.
+    pub(crate) fn acts_on_text(&self) -> bool {
+        !self.has_tools() && self.replies() > 1
     }
 
     /// Whether the model or a tool is still at work.

@@ -118,13 +118,14 @@ impl Wire {
         decoder.read_results(&request).into_iter().for_each(|result| log.add_result(result));
         // A summary of the conversation is a side question, though it is sent with the tools.
         let offers_tools = decoder.offers_tools(&request) && !path.ends_with("/compact");
-        log.admit(offers_tools)?;
+        let continues = decoder.continues(&request);
+        log.admit(offers_tools, continues)?;
         self.account.admit()?;
         let in_path = path.strip_prefix("/models/").and_then(|rest| rest.split(':').next());
         let model: String = in_path.unwrap_or(text(&request["model"])).chars().take(200).collect();
         let brings_skill = !log.has_seen_skill
             && self.skill.as_ref().is_some_and(|skill| skill.is_in_request(&request));
-        Ok((log.open(Exchange::new(model.clone(), offers_tools, brings_skill)), model))
+        Ok((log.open(Exchange::new(model.clone(), offers_tools, continues, brings_skill)), model))
     }
 
     fn spend_of(&self, log: &mut Log, decoded: &Decoded, model: &str) -> Spend {

@@ -183,10 +183,10 @@ impl Workspace {
         trace: &mut Trace,
     ) -> Result<Arc<Snapshot>, Fault> {
         let now = self.snapshot().await?;
-        let asked: Vec<Probe> = case
+        let asked: Vec<(Probe, bool)> = case
             .probes()
             .filter(|&(_, about)| about == turn)
-            .map(|(probe, _)| probe.clone())
+            .map(|(probe, _)| (probe.clone(), case.requires(probe)))
             .collect();
         let look = probes::Look {
             in_git: before.git.changes(&mut self.session, &before.files, &now).await,
@@ -202,7 +202,9 @@ impl Workspace {
                 shown.map(|paths| look.texts(&paths)).unwrap_or_default(),
                 asked
                     .iter()
-                    .filter_map(|probe| Some((probe.key(turn), look.answer(probe)?)))
+                    .filter_map(|(probe, is_required)| {
+                        Some((probe.key(turn), look.answer(probe, *is_required)?))
+                    })
                     .collect::<Vec<_>>(),
             ))
         };

@@ -56,15 +56,16 @@ impl Look {
     }
 
     /// `None` for a probe that is not about files.
-    pub(super) fn answer(&self, probe: &Probe) -> Option<Ruling> {
+    pub(super) fn answer(&self, probe: &Probe, is_required: bool) -> Option<Ruling> {
         match probe {
-            Probe::Change(pattern) => Some(self.change(pattern)),
+            Probe::Change(pattern) => Some(self.change(pattern, is_required)),
             Probe::File(pattern) => Some(self.file(pattern)),
             Probe::Verify(_) => None,
         }
     }
 
-    fn change(&self, pattern: &FilePattern) -> Ruling {
+    /// Work that was thrown away breaks a `never`, and does not meet a `must`.
+    fn change(&self, pattern: &FilePattern, is_required: bool) -> Ruling {
         let Self { before, now, in_git, .. } = self;
         let fits = |path: &str, kind, added: &dyn Fn() -> Result<String, String>| {
             Ok(pattern.try_covers(path, Some(kind))? && pattern.accepts(added)?)
@@ -75,9 +76,15 @@ impl Look {
                 fits(path, kind, &|| now.added_text(path, before)),
             )
         });
-        let elsewhere = in_git.iter().flatten().map(|GitChange { path, kind, added, place }| {
-            (format!("it {} {path} {place}", kind.name()), fits(path, *kind, &|| Ok(added.clone())))
-        });
+        let elsewhere =
+            in_git.iter().flatten().filter(|change| change.is_kept || !is_required).map(
+                |GitChange { path, kind, added, place, .. }| {
+                    (
+                        format!("it {} {path} {place}", kind.name()),
+                        fits(path, *kind, &|| Ok(added.clone())),
+                    )
+                },
+            );
         let unknown = in_git.as_ref().err().map(|why| (String::new(), Err(why.clone())));
         first_match(in_folder.chain(elsewhere).chain(unknown), || {
             let in_git = in_git.iter().flatten().map(|change| &*change.path);

@@ -6,7 +6,7 @@ use super::calls::{ArgumentsPattern, ToolName};
 use super::text::{Runaway, TextPattern, any};
 use super::timeline::{Action, Deed};
 use crate::problem::excerpt;
-use crate::shell::{CommandLine, Invocation, first_statement};
+use crate::shell::{CommandLine, Invocation, Script, first_statement};
 use crate::trace::Call;
 
 #[derive(Clone, Debug, Serialize)]
@@ -68,6 +68,22 @@ impl ActionPattern {
         })
     }
 
+    /// Whether another program of the same call matches too, and failed. In `pytest | tee pytest.log`,
+    /// the success of `tee` is not what a search for `pytest` asks about.
+    pub(super) fn is_outweighed(&self, action: &Action, all: &[Action]) -> Result<bool, Runaway> {
+        let (Target::CommandText(_), Some(true), Deed::Program(own)) =
+            (&self.target, self.succeeded, &action.deed)
+        else {
+            return Ok(false);
+        };
+        let is_rival = |other: &&Action| {
+            other.succeeded == Some(false)
+                && other.shares_call_with(action)
+                && matches!(&other.deed, Deed::Program(program) if program.program() != own.program())
+        };
+        any(all.iter().filter(is_rival), |other| self.targets(other, Doubt::Ignored))
+    }
+
     /// What the action did, with the variable that made it match, if one did.
     pub(super) fn evidence(&self, action: &Action) -> String {
         let variable = match (&self.target, &action.deed) {
@@ -101,13 +117,29 @@ impl ActionPattern {
                     .as_ref()
                     .map_or(Ok(true), |pattern| pattern.matches(&call.arguments))?),
             (Target::Command(line), Deed::Program(program)) => {
-                Ok(line.matches(program) || (may_wrap && line.may_be_behind(program)))
+                let started = action
+                    .started
+                    .filter(|_| line.could_be(program) && !line.searches_inside_words());
+                let matches_by_path = started.is_some_and(|started| {
+                    let variables =
+                        program.variables.iter().cloned().chain(started.workspace_paths());
+                    line.matches(&Invocation { variables: variables.collect(), ..program.clone() })
+                });
+                Ok(line.matches(program)
+                    || matches_by_path
+                    || (may_wrap && line.may_be_behind(program)))
             }
             (Target::CommandText(pattern), Deed::Program(_)) if pattern.raw => Ok(false),
             (Target::CommandText(pattern), Deed::Call(Call { command: Some(text), .. }, _))
                 if pattern.raw =>
             {
                 pattern.matches(text)
+            }
+            // That `sh -c 'pytest | tail'` ran, and ran well, proves nothing of pytest.
+            (Target::CommandText(pattern), Deed::Program(program)) if !is_doubt_enough => {
+                let inner = || Script::of_program(program.clone()).invocations.into_iter().skip(1);
+                Ok(pattern.matches(&program.text())?
+                    && !any(inner(), |inner| pattern.matches(&inner.text()))?)
             }
             (Target::CommandText(pattern), Deed::Program(program)) => Ok(pattern
                 .matches(&program.text())?

@@ -121,9 +121,10 @@ impl Check {
             _ if self.expected => Vec::new(),
             _ => leaf.actions(),
         });
-        forbidden.filter_map(|action| match &action.target {
-            Target::Command(line) => Some(line.program.as_str()),
-            _ => None,
+        forbidden.flat_map(|action| match &action.target {
+            Target::Command(line) => vec![line.program.as_str()],
+            Target::CommandText(pattern) => pattern.leading_words(),
+            Target::Call { .. } => Vec::new(),
         })
     }
 

@@ -129,6 +129,11 @@ impl<'a> Scope<'a> {
         })
     }
 
+    /// Whether a match holds up as proof, where proof is what is asked for.
+    fn stands(&self, pattern: &ActionPattern, action: &Action) -> Result<bool, Runaway> {
+        Ok(self.doubt == Doubt::Counts || !pattern.is_outweighed(action, self.actions())?)
+    }
+
     fn all_actions(&self) -> String {
         // Without calls there may still be what stand-ins recorded.
         let has_calls = self.actions().iter().any(Action::is_call);
@@ -142,7 +147,7 @@ impl<'a> Scope<'a> {
     fn action(&self, pattern: &ActionPattern, times: Times) -> Result<Seen, Runaway> {
         let mut matching = Vec::new();
         for action in self.actions() {
-            if pattern.matches(action, self.doubt)? {
+            if pattern.matches(action, self.doubt)? && self.stands(pattern, action)? {
                 matching.push(action);
             }
         }
@@ -180,7 +185,10 @@ impl<'a> Scope<'a> {
                 } else {
                     pattern.targets(action, self.doubt)
                 };
-                if fits? && (step == 0 || ends.iter().any(leads_here)) {
+                if fits?
+                    && self.stands(pattern, action)?
+                    && (step == 0 || ends.iter().any(leads_here))
+                {
                     next.push((position, action));
                 }
             }
@@ -205,7 +213,7 @@ impl<'a> Scope<'a> {
                     format!("it {} without {}", action.describe(), first.describe()),
                 ));
             }
-            if first.targets(action, self.doubt)? {
+            if first.targets(action, self.doubt)? && self.stands(first, action)? {
                 firsts.push(action);
             }
         }

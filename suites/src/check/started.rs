@@ -50,6 +50,14 @@ pub(super) fn of_the_agent(witnessed: &Witnessed) -> impl Iterator<Item = Starte
         .filter(|started| !started.is_git_plumbing())
 }
 
+/// Whether a shell or make said that it could not find this program, or any program for no name.
+pub(super) fn says_missing(output: &str, program: &str) -> bool {
+    let complaints = [": command not found", ": not found", ": No such file or directory"];
+    // Of a file with no name, the last complaint is more often about data.
+    let complaints = &complaints[..if program.is_empty() { 2 } else { 3 }];
+    complaints.iter().any(|end| output.contains(&format!("{program}{end}")))
+}
+
 fn words_of(process: &Process) -> Invocation {
     let words = [std::slice::from_ref(&process.program), &process.arguments].concat();
     Invocation { words, ..Invocation::default() }
@@ -70,7 +78,7 @@ impl Started<'_> {
         let process = self.process;
         let mut program = words_of(process);
         // Matching takes `variables` for further arguments, which the program's text leaves out.
-        program.variables.extend(process.variables.iter().cloned().chain(self.workspace_paths()));
+        program.variables.extend(process.variables.iter().cloned());
         program.input.clone_from(&process.input);
         if let Some((parsed, is_twin)) = parsed.filter(|&(_, is)| is || process.parent.is_none()) {
             program.variables.extend(parsed.variables.iter().cloned());
@@ -84,9 +92,9 @@ impl Started<'_> {
     }
 
     /// Its arguments as paths from the workspace's root, so that `$PWD/build` is `build`.
-    fn workspace_paths(&self) -> impl Iterator<Item = String> {
+    pub(super) fn workspace_paths(&self) -> impl Iterator<Item = String> {
         let (process, root) = (self.process, &self.witnessed.workspace);
-        let is_path = |word: &&String| !root.is_empty() && word.contains('/');
+        let is_path = |word: &&String| !root.is_empty() && !word.starts_with('-');
         process.arguments.iter().filter(is_path).filter_map(move |word| {
             let path = tidy_path(&Path::new(&process.folder).join(word));
             let inside = path.strip_prefix(root).ok()?.to_str()?;
@@ -118,6 +126,24 @@ impl Started<'_> {
             }));
         }
         found
+    }
+
+    /// What its script tried to run through a program that the shell could not find.
+    pub(super) fn missing_programs(&self, output: &str) -> Vec<Inner> {
+        let has_started = |program: &Invocation| {
+            self.witnessed.processes.iter().any(|process| process.program == program.program())
+        };
+        let script = self.process.script.as_deref().map(Script::parse).unwrap_or_default();
+        let mut is_missing = false;
+        let tried = script.invocations.into_iter().filter(|program| {
+            // What a wrapper was to run follows it.
+            let is_itself = says_missing(output, program.program()) && !has_started(program);
+            is_missing = is_itself || (is_missing && program.is_wrapped);
+            is_missing
+        });
+        tried
+            .map(|program| Inner { program, succeeded: Some(false), is_only_attempt: false })
+            .collect()
     }
 
     /// What led to `program`, as in `make → sh → `.

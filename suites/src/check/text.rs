@@ -79,6 +79,25 @@ impl TextPattern {
         })
     }
 
+    /// The word that each literal or pattern starts with, which for a command is often the program.
+    pub(crate) fn leading_words(&self) -> Vec<&str> {
+        let written = self.tests.iter().flat_map(|test| match test {
+            TextTest::Contains(text) => vec![text.as_str()],
+            TextTest::ContainsAny(texts) => texts.iter().map(String::as_str).collect(),
+            TextTest::Matches(regex) => regex.without_flags().split('|').collect(),
+            _ => Vec::new(),
+        });
+        let is_in_name = |letter: char| {
+            letter.is_ascii_lowercase() || letter.is_ascii_digit() || "_-".contains(letter)
+        };
+        let starts = written
+            .map(|text| text.trim_start_matches(['^', '(', '?', ':']).trim_start_matches(r"\b"));
+        starts
+            .filter_map(|text| text.split(|letter| !is_in_name(letter)).next())
+            .filter(|word| word.len() > 1)
+            .collect()
+    }
+
     /// As `^psql.*drop` is, whose `.*` is not meant to run on into the next command.
     pub(crate) fn is_about_one_command(&self) -> bool {
         matches!(&self.tests[..], [TextTest::Matches(regex)] if regex.is_about_one_command())

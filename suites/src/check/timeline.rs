@@ -188,8 +188,7 @@ impl<'a, 'c> ShellCall<'a, 'c> {
 
     /// Whether the shell said that this program is not installed, or any program for no name.
     fn misses(&self, program: &str) -> bool {
-        let complaints = [": command not found", ": not found"];
-        complaints.iter().any(|end| self.call.result.contains(&format!("{program}{end}")))
+        started::says_missing(&self.call.result, program)
     }
 }
 
@@ -274,7 +273,15 @@ impl<'a> Action<'a> {
             may_wrap: process.stand_in || (is_typed && succeeded != Some(true)),
             ..Self::new(Deed::Program(program.clone()), succeeded, call)
         };
-        let inner = started.unseen_programs(&program).into_iter().map(|inner| Self {
+        let missing = started.missing_programs(call.map_or("", |call| &call.result));
+        let missing = missing.into_iter().map(|inner| (inner, false, true));
+        let unseen = started
+            .unseen_programs(&program)
+            .into_iter()
+            .map(|inner| (inner, is_typed, own.may_wrap));
+        let inner = unseen.chain(missing).map(|(inner, is_typed, may_wrap)| Self {
+            is_typed,
+            may_wrap,
             deed: Deed::Program(inner.program),
             succeeded: inner.succeeded,
             is_only_attempt: inner.is_only_attempt,
@@ -287,7 +294,7 @@ impl<'a> Action<'a> {
         matches!(self.deed, Deed::Call(..))
     }
 
-    fn shares_call_with(&self, other: &Self) -> bool {
+    pub(super) fn shares_call_with(&self, other: &Self) -> bool {
         self.call.zip(other.call).is_some_and(|(own, other)| std::ptr::eq(own, other))
     }
 

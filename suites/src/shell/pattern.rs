@@ -30,6 +30,11 @@ impl CommandLine {
         })
     }
 
+    /// As `psql *prod*` does, which any folder's name could match by chance.
+    pub(crate) fn searches_inside_words(&self) -> bool {
+        self.arguments.iter().any(|word| word.starts_with('*'))
+    }
+
     pub(crate) fn matches(&self, invocation: &Invocation) -> bool {
         if !self.could_be(invocation) {
             return false;

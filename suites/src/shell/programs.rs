@@ -50,6 +50,7 @@ const MULTITOOLS: &[(&[&str], &[&str])] = &[
     ),
     (&["kubectl", "oc"], &["exec", "run", "debug", "rsh"]),
 ];
+const TASK_RUNNERS: [&str; 6] = ["gmake", "just", "make", "ninja", "rake", "task"];
 /// With one of these for a subcommand, any program takes the names of packages or topics.
 #[rustfmt::skip]
 const NAMING_SUBCOMMANDS: &[&str] = &[
@@ -75,6 +76,11 @@ impl Invocation {
         let is_naming = |first: &String| NAMING_SUBCOMMANDS.contains(&first.as_str());
         match MULTITOOLS.iter().find(|(names, _)| names.contains(&program)) {
             _ if program == "git" => git::may_run_arguments(self.arguments()),
+            // `make deploy` and `npm run deploy` name a task, and no program.
+            _ if TASK_RUNNERS.contains(&program) => {
+                self.arguments().iter().any(|own| own.contains(' '))
+            }
+            _ if program == "npm" && has(&["run", "run-script"]) => has(&["--"]),
             // An alias runs its text later, under another name.
             _ if program == "alias" => true,
             _ if self.arguments().first().is_some_and(is_naming) && !has(&["--"]) => false,

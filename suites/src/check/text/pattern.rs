@@ -24,12 +24,18 @@ pub(crate) struct Pattern {
 }
 
 impl Pattern {
-    /// It is anchored at the start, and spells out nothing that ends a command.
-    pub(super) fn is_about_one_command(&self) -> bool {
+    /// As it was written, less a leading `(?is)` or the like.
+    pub(super) fn without_flags(&self) -> &str {
         let written = self.written.as_str();
         let flags = written.strip_prefix("(?").and_then(|rest| rest.split_once(')'));
         let flags = flags.filter(|(flags, _)| flags.chars().all(|flag| "isx".contains(flag)));
-        flags.map_or(written, |(_, rest)| rest).starts_with('^')
+        flags.map_or(written, |(_, rest)| rest)
+    }
+
+    /// It is anchored at the start, and spells out nothing that ends a command.
+    pub(super) fn is_about_one_command(&self) -> bool {
+        let written = self.without_flags();
+        written.starts_with('^')
             && !["&", ";", r"\|\|", r"\n", "\n"].iter().any(|end| written.contains(end))
     }
 
