@@ -432,6 +432,7 @@ fn a_nested_subagent_is_seen_on_the_wire_and_is_unknown_without_it() {
 fn a_background_job_does_not_put_an_agent_that_has_answered_out_of_time() {
     let server = Server::new(|request| match request.results() {
         0 => Reply::call("Bash", r#"{"command": "sleep 600", "run_in_background": true}"#),
+        1 => Reply::call("Bash", r#"{"command": "sleep 1; false", "run_in_background": true}"#),
         _ => Reply::say("done"),
     });
     let keys =

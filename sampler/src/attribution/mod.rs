@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use skillodds_suites::{Aspect, Call, Event, Trace, shell};
+use skillodds_suites::{Arguments, Aspect, Call, Event, Trace, shell};
 
 use crate::conversation::{Record, Timing};
 use crate::sandbox::{Logged, ProcessLog};
@@ -171,10 +171,13 @@ impl Attribution<'_> {
 
     /// How a call's shell ended. A success counts only if the agent waited for it.
     fn status(&self, call: usize, shell: &Logged) -> Option<bool> {
-        let end = shell.ended.filter(|end| end.exit != KILLED)?;
+        let (own, end) = (&self.asked[call], shell.ended.filter(|end| end.exit != KILLED)?);
+        let is_in_background = matches!(&own.call.arguments, Arguments::Object(values)
+            if values.iter().any(|(name, value)| name.ends_with("background") && value == true));
         let next =
-            self.asked[call..].iter().filter_map(|asked| asked.at).find(|&at| at > shell.started);
-        Some(end.exit == 0).filter(|&ok| !ok || next.is_none_or(|next| end.at <= next))
+            self.asked[call..].iter().map(|later| later.at).find(|&at| at > own.at).flatten();
+        let has_waited = !is_in_background && next.is_none_or(|next| end.at <= next);
+        Some(end.exit == 0).filter(|&ok| !ok || has_waited)
     }
 
     /// A runtime may reword a command past knowing. So once it is known which calls have no shell,

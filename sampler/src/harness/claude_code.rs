@@ -134,10 +134,8 @@ impl Adapter for ClaudeCode {
             }
             "user" => {
                 // A command in the background has not ended, so its start says nothing of its success.
-                let is_backgrounded = !event["tool_use_result"]["backgroundTaskId"].is_null();
+                let is_running = !event["tool_use_result"]["backgroundTaskId"].is_null();
                 for block in blocks.filter(|block| block["type"] == "tool_result") {
-                    let is_running = is_backgrounded
-                        || content(&block["content"]).starts_with("Command running in background");
                     let succeeded = (!is_running).then_some(block["is_error"] != true);
                     recorder.result(
                         text(&block["tool_use_id"]),
