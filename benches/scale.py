@@ -91,7 +91,9 @@ def sandbox(scratch: Path) -> None:
     bare, empty = (statistics.median(column) for column in zip(*rounds, strict=True))
     measured = f"{empty:.1f} ms against {bare:.1f} ms: {empty / bare:.1f} times"
     report(
-        "A sandboxed trial: at most 3.5 times a bare bubblewrap start", measured, empty <= 3.5 * bare
+        "A sandboxed trial: at most 3.5 times a bare bubblewrap start",
+        measured,
+        empty <= 3.5 * bare,
     )
     files = {
         f"big/{number // 100}/{number}.txt": f"line {number}\n" * 100 for number in range(10_000)
@@ -115,7 +117,7 @@ def observed(scratch: Path) -> None:
     folder = project(scratch, suite, {"orders/f/many.sh": script})
     flags = "run --sandbox bwrap --concurrency 1 --samples 15 --out r --agent-command"
     measure([skillodds(), *flags.split(), "cat plain; bash many.sh"], folder)
-    rounds = []
+    rounds: list[list[float]] = []
     for line in (folder / "r/trials.jsonl").read_text().splitlines():
         if (end := json.loads(line))["event"] == "end":
             programs = [process["program"] for process in end["witnessed"]["processes"]]
