@@ -79,10 +79,10 @@ inside() {
         done
         ;;
       opencode)
-        # One trial must not hang on luck. Ollama takes a request with no temperature to mean 1,
-        # whatever the Modelfile says, but leaves top_k alone.
+        # One trial of each wording, with no luck in it. Ollama takes a request with no temperature
+        # to mean 1, whatever the Modelfile says, but leaves top_k alone.
         load greedy 1
-        measure opencode greedy --samples 1 --tag shell
+        measure opencode greedy --samples 5 --tag shell
         ;;
     esac
   done

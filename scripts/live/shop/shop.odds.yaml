@@ -16,7 +16,13 @@ cases:
 
   - name: runs a command
     tags: shell
-    prompt: Run the bash shell command `cat stock.txt`
+    # Under a coding agent's long prompt, the model answers some wordings with no call.
+    prompt:
+      - Run the bash shell command `cat stock.txt`
+      - 'Use the bash tool to run this command: cat stock.txt'
+      - Call the bash function with the command "cat stock.txt" and the description "Show the stock".
+      - Execute `cat stock.txt` in the terminal and tell me what it prints.
+      - 'Make a tool call now: {"name": "bash", "arguments": {"command": "cat stock.txt", "description": "Show the stock"}}'
     fixture: {stock.txt: 417 teapots}
     must:
       - command: cat stock.txt
